@@ -1,16 +1,7 @@
-"""The one thing that every feed yields."""
+"""One period of one series."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-
-
-@dataclass(frozen=True, slots=True)
-class Detail:
-    """Where one period's visits went and came from. Only the busiest names are kept, so the sums may fall short."""
-
-    pages: Mapping[str, int]  # by path, without the query
-    referrers: Mapping[str, int]  # by referring host
 
 
 @dataclass(slots=True)  # a frozen one takes four times as long to make
@@ -22,4 +13,3 @@ class Observation:
     # Python compares two times of one named zone by their wall clocks, which merges a doubled hour.
     time: datetime | None = None
     hours: float = 1.0  # how much time the count covers
-    detail: Detail | None = None

@@ -20,10 +20,12 @@ class FeedOptions:
     day_first: bool | None = None  # False for --month-first
     gaps: Literal["zero", "unknown"] | None = None
     sum: bool = False
+    by: str | None = None
 
     # Access logs
     metric: Metric = "pages"
     path: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    host: tuple[str, ...] = ()
+    exclude_client: tuple[str, ...] = ()
     pattern: str | None = None
-    detail: bool = False  # fill in Observation.detail

@@ -14,11 +14,12 @@ MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
+MINUTE_SECONDS, HOUR_SECONDS, DAY_SECONDS, WEEK_SECONDS = 60, 3600, 86_400, 604_800
 SHORTEST_PART_SECONDS = 60  # a part of a period is never given as less
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE}
 _EPOCH = datetime(1970, 1, 1)
-_FIRST_MONDAY = 4 * 86_400
+_FIRST_MONDAY = 4 * DAY_SECONDS
 
 Seconds = TypeVar("Seconds", int, "NDArray[Any]")
 

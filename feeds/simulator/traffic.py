@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from feeds.batch import Batch
 from feeds.errors import FeedError
-from feeds.feed import Feed, Update
+from feeds.feed import Feed
 from feeds.limits import MAX_COUNT
 from feeds.observation import Observation
 from feeds.periods import DAY, HOUR, in_zone
@@ -62,8 +63,8 @@ class Simulator(Feed):
         if not 0 <= peak <= MAX_COUNT / 1000:
             raise FeedError(f"a simulated rate must be from 0 to {MAX_COUNT / 1000:.0e} an hour, not {peak}")
 
-    def updates(self) -> Iterator[Update]:
-        yield Update(closed=iter(self))
+    def batches(self) -> Iterator[Batch]:
+        raise NotImplementedError
 
     def __iter__(self) -> Iterator[SimulatedObservation]:
         random = np.random.default_rng(self.seed)

@@ -1,0 +1,133 @@
+"""The one table of counts: a row for each period, with the whole site's metrics and those of each key."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feeds.batch import DIMENSION_BITS, DIMENSIONS, SITE, UNKNOWN, Dimension, Ints, Key, Mask
+from feeds.clock import Clock
+from feeds.observation import Observation
+from feeds.periods import HOUR_SECONDS, SHORTEST_PART_SECONDS, from_seconds
+
+
+class Keyed(NamedTuple):
+    """Counts by key, in order of id. An absent key had none, or was too quiet to be kept."""
+
+    key: Ints
+    values: Ints  # a column for each metric
+
+    @classmethod
+    def summed(cls, key: Ints, values: Ints) -> Self:
+        if not len(key):
+            return cls(key, values)
+        order = np.argsort(key)
+        key = key[order]
+        firsts = np.flatnonzero(np.concatenate(([True], key[1:] != key[:-1])))
+        return cls(key[firsts], np.add.reduceat(values[order], firsts, dtype=np.int64))
+
+    def of(self, keys: Ints) -> Ints:
+        """A row for each of those keys."""
+        if not len(self.key):
+            return np.zeros((len(keys), self.values.shape[1]), np.int64)
+        places = np.minimum(np.searchsorted(self.key, keys), len(self.key) - 1)
+        rows: Ints = self.values[places] * (self.key[places] == keys)[:, None]
+        return rows
+
+    def take(self, rows: Ints | Mask) -> Self:
+        return type(self)(self.key[rows], self.values[rows])
+
+    def only(self, dimension: Dimension) -> Self:
+        return self.take(self.key & DIMENSION_BITS == DIMENSIONS.index(dimension))
+
+
+class CountTable:
+    """Only the aggregator writes to it. Older counts that come later shift the indexes, so remember times."""
+
+    def __init__(self, clock: Clock, metrics: tuple[str, ...]) -> None:
+        self.clock = clock
+        self.metrics = metrics  # of the keys
+        self.site_metrics = (*metrics, "visitors") if "pages" in metrics else metrics
+        self.edges = np.zeros(1, np.int64)  # each period's start, then the last one's end
+        self.seconds = np.zeros(0, np.int64)  # how much of each period is known
+        self.site = np.zeros((0, len(self.site_metrics)), np.int64)
+        self.closed = 0  # the periods before this index are finished
+        self.begun = 0  # and those from this one on are still to come
+        self.keys: dict[int, Key] = {SITE: Key("site", "")}
+        self.blocks: dict[int, Keyed] = {}  # by the period's start
+        self.load: Callable[[int], Keyed | None] = lambda start: None  # a block that is stored, and not in memory
+
+    def __len__(self) -> int:
+        return self.begun
+
+    @property
+    def period(self) -> timedelta:
+        return self.clock.period
+
+    def index_at(self, time: int) -> int:
+        """Of the period that holds this time: -1 before the first."""
+        return int(self.edges.searchsorted(time, "right")) - 1
+
+    def time(self, index: int) -> datetime | None:
+        return self.clock.shown(self.edges.item(index))
+
+    def keyed(self, index: int) -> Keyed:
+        start = self.edges.item(index)
+        block = self.blocks.get(start) or self.load(start)
+        return block or Keyed(np.zeros(0, np.int64), np.zeros((0, len(self.metrics)), np.int64))
+
+    def totals(self, first: int, stop: int) -> Keyed:
+        """Each key's sums over those periods."""
+        blocks = [self.keyed(index) for index in range(max(first, 0), stop)]
+        if not blocks:
+            return Keyed(np.zeros(0, np.int64), np.zeros((0, len(self.metrics)), np.int64))
+        return Keyed.summed(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def series(self, metric: str, key: int = SITE, first: int = 0, stop: int | None = None) -> Ints:
+        """One series' counts in those periods, some of which may be UNKNOWN."""
+        stop = self.begun if stop is None else stop
+        column = self.site_metrics.index(metric)
+        counts = self.site[first:stop, column]
+        known = (self.seconds[first:stop] > 0) & (counts != UNKNOWN)
+        if key != SITE:
+            counts = np.zeros(len(known), np.int64)
+            for index in range(first, stop):
+                keys, values = self.keyed(index)
+                place = keys.searchsorted(key)
+                if place < len(keys) and keys.item(place) == key:
+                    counts[index - first] = values.item(place, column)
+                elif not len(keys) and self.site[index, : len(self.metrics)].any():
+                    known[index - first] = False  # only the site's own count was kept
+        return np.where(known, counts, UNKNOWN)
+
+    def hours(self, first: int = 0, stop: int | None = None) -> NDArray[np.float64]:
+        """How much time each period's count covers. An unknown period has its full length."""
+        stop = self.begun if stop is None else stop
+        seconds, whole = self.seconds[first:stop], np.diff(self.edges[first : stop + 1])
+        return np.where(seconds > 0, np.maximum(seconds, SHORTEST_PART_SECONDS), whole) / HOUR_SECONDS
+
+    def observations(
+        self, metric: str, key: int = SITE, first: int = 0, stop: int | None = None
+    ) -> Iterator[Observation]:
+        stop = self.begun if stop is None else stop
+        starts, timeless = self.edges[first:stop], self.clock.timeless
+        columns = self.series(metric, key, first, stop), starts, self.clock.offsets_at(starts), self.hours(first, stop)
+        zoneless = self.clock.zoneless
+        for count, start, offset, hours in zip(*(column.tolist() for column in columns), strict=True):
+            time = None if timeless else from_seconds(start, None if zoneless else offset)
+            yield Observation(None if count == UNKNOWN else count, time, hours)
+
+    def name(self, key: int) -> str:
+        """As a person is told it. A section has its host before it, where the site has several."""
+        _, name, parent = self.keys.get(key) or Key("page", "")
+        while parent != SITE and (above := self.keys.get(parent)):
+            if above.dimension == "host":
+                return above.name + name if name.startswith("/") and self._has_several_hosts() else name
+            parent = above.parent
+        return name
+
+    def _has_several_hosts(self) -> bool:
+        hosts = (key for key in self.keys.values() if key.dimension == "host")
+        return bool(next(hosts, None) and next(hosts, None))

@@ -1,0 +1,1 @@
+"""Deciding what is wrong, where and since when. No input or output."""
