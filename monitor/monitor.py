@@ -10,14 +10,16 @@ import numpy as np
 from feeds.options import Metric
 from feeds.periods import HOUR
 from monitor import snapshot
-from monitor.adaptive.model import AdaptiveModel
-from monitor.alerts.detector import Detector, Sensitivity
 from monitor.bayes.checks import checked_count, checked_positive
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
 from monitor.bayes.updater import Updater
-from monitor.clock import Clock, Span
-from monitor.reading import Alert, Expectation, Outlook, Reading
+from monitor.model.adaptive import AdaptiveModel, Expected
+from monitor.model.alerting import Alerting, Sensitivity
+from monitor.model.count_forecast import CountForecast
+from monitor.model.public_holidays import holiday_calendar
+from monitor.model.spans import Span, SpanSequence
+from monitor.reading import Alert, Expectation, Outlook, Reading, Usual
 
 __all__ = ["Model", "Monitor", "Sensitivity"]
 
@@ -40,8 +42,11 @@ class Monitor:
         period: timedelta = HOUR,
         sensitivity: Sensitivity = "normal",
         metric: Metric = "pages",
+        holidays: str | None = None,
     ) -> None:
-        """`metric` words the alerts, and for "errors" a fall raises none."""
+        """`metric` words the alerts, and for "errors" a fall raises none. `holidays` is a code such as DE or US-CA."""
+        if holidays is not None:
+            holiday_calendar(holidays)
         _check_choice("metric", metric, get_args(Metric))
         _check_choice("model", model, get_args(Model))
         _check_choice("sensitivity", sensitivity, get_args(Sensitivity))
@@ -53,41 +58,58 @@ class Monitor:
         self.period = period
         self.sensitivity = sensitivity
         self.metric = metric
+        self.holidays = holidays
         self.posterior = self.prior
         self._period_hours = checked_positive(period / HOUR, "the period")
-        self._clock = Clock(self._period_hours)
+        self._spans = SpanSequence(self._period_hours)
         self._adaptive = AdaptiveModel(self.prior) if model == "adaptive" else None
-        self._detector = Detector(sensitivity, metric)
+        self._alerting = Alerting(sensitivity, metric)
 
     @property
     def time(self) -> datetime | None:
         """The start of the last period."""
-        return self._clock.last.time if self._clock.last else None
+        return self._spans.last.time if self._spans.last else None
 
     @property
     def alert(self) -> Alert | None:
         """The incident that is going on."""
-        return self._detector.alert
+        return self._alerting.alert
 
     @property
     def incidents(self) -> tuple[Alert, ...]:
         """The recent incidents, oldest first. An open one is the last."""
-        return (*self._detector.past, *([self.alert] if self.alert else []))
+        return (*self._alerting.past, *([self.alert] if self.alert else []))
 
-    def update(self, count: SupportsFloat | None, time: datetime | None = None, hours: float | None = None) -> Reading:
-        """Take in the period that starts at `time`. A count of None is unknown, and teaches nothing."""
+    def update(
+        self,
+        count: SupportsFloat | None,
+        time: datetime | None = None,
+        hours: float | None = None,
+        *,
+        planned: bool = False,
+    ) -> Reading:
+        """Take in the period that starts at `time`. A count of None is unknown, and teaches nothing.
+
+        A `planned` period is judged, but teaches nothing either, and an alert that it opens ends with the plan.
+        """
         visits = None if count is None else checked_count(count)
-        span = self._place(time, hours)
-        self._clock.advance(span, counted=visits is not None)
-        if visits is not None:
+        span, before = self._place(time, hours, planned), self.updater.posterior
+        self._spans.advance(span, counted=visits is not None)
+        informed = self.updater.hours > 0
+        if visits is not None and not planned:
             self.updater.update(visits, span.hours)
-        overall = self.updater.posterior
-        if self._adaptive is None:
-            reading = _steady_reading(visits, span, self.posterior, overall)
-        else:
-            reading = self._adaptive_reading(self._adaptive, visits, span, overall)
-        self.posterior = reading.posterior
-        return reading
+        overall, model, alerting = self.updater.posterior, self._adaptive, self._alerting
+        if model is None:
+            self.posterior = overall
+            return _steady_reading(visits, span, before, overall, informed)
+        expected, ended = model.expect(span), None
+        self.posterior, learning = model.posterior(visits, span, expected), model.is_learning(span)
+        if visits is not None:
+            ended = alerting.judge(visits, span, expected, model)
+            # An alert that ends may change the level.
+            latest = model.expect(span) if ended else expected
+            model.learn(visits, span, latest, alerting.open.periods if alerting.open else 0)
+        return _reading(visits, span, self.posterior, overall, expected, alerting.alert, ended, learning, informed)
 
     def update_many(
         self, counts: Iterable[SupportsFloat | None], times: Iterable[datetime | None] | None = None
@@ -97,38 +119,36 @@ class Monitor:
         starts = [None] * len(visits) if times is None else list(times)
         if len(starts) != len(visits):
             raise ValueError(f"there are {len(visits)} counts but {len(starts)} times")
-        rehearsal = copy.copy(self._clock)
+        rehearsal = copy.copy(self._spans)
         for time in starts:
             rehearsal.advance(rehearsal.place(time, self._period_hours), counted=False)
         return [self.update(count, time) for count, time in zip(visits, starts, strict=True)]
 
-    def preview(self, count: SupportsFloat, time: datetime | None, hours: float, quiet_hours: float = 0.0) -> Reading:
-        """The period now running, with `count` visits in its first `hours`. Changes nothing.
-
-        `quiet_hours` is how long there has surely been no visit. It may reach back into earlier periods.
-        """
-        visits, span = checked_count(count), self._place(time, hours)
-        quiet_hours = checked_positive(quiet_hours, "quiet_hours") if quiet_hours else 0.0
-        before = self.updater.posterior
-        overall = Gamma(before.shape + visits, before.rate + span.hours)
-        if self._adaptive is None:
-            return _steady_reading(visits, span, before, overall)
-        model, expected = self._adaptive, self._adaptive.expect(span)
-        return Reading(
-            time,
-            visits,
-            span.hours,
+    def preview(self, count: SupportsFloat, time: datetime | None, hours: float, *, planned: bool = False) -> Reading:
+        """The period now running, with `count` visits in its first `hours`. Changes nothing."""
+        visits, span = checked_count(count), self._place(time, hours, planned)
+        before, informed, model = self.updater.posterior, self.updater.hours > 0, self._adaptive
+        overall = before if planned else Gamma(before.shape + visits, before.rate + span.hours)
+        if model is None:
+            return _steady_reading(visits, span, before, overall, informed)
+        expected = model.expect(span)
+        posterior, alert = (
             model.posterior(visits, span, expected),
-            overall,
-            expected.forecast,
-            alert := self._detector.glance(visits, span, quiet_hours, expected, model),
-            learning=alert is None and model.is_learning(span),
-            usual=expected.usual.forecast.mean,
+            self._alerting.preview(visits, span, expected, model),
         )
+        return _reading(visits, span, posterior, overall, expected, alert, None, model.is_learning(span), informed)
+
+    def usual(self, time: datetime | None, hours: float | None = None) -> Usual:
+        """What is usual for the coming or running period that starts at `time`. Changes nothing."""
+        span, model = self._place(time, hours), self._adaptive
+        if model is None:
+            return Usual(CountForecast(self.posterior.mean * span.hours, 1.0 / self.posterior.shape), 0.0, False)
+        expected = model.expect(span)
+        return Usual(expected.usual.forecast, model.sure_rate(span, expected, calm=True), model.is_learning(span))
 
     def forecast(self, hours: float = 24, zone: tzinfo | None = None) -> Outlook:
         """The coming periods that cover `hours`, and their total. Times follow daylight saving in `zone`."""
-        spans = self._clock.coming(checked_positive(hours, "hours"), zone)
+        spans = self._spans.coming(checked_positive(hours, "hours"), zone)
         if self._adaptive is not None:
             return self._adaptive.outlook(spans)
         periods = tuple(Expectation(span.time, span.hours, self.posterior.predictive(span.hours)) for span in spans)
@@ -150,28 +170,38 @@ class Monitor:
             raise ValueError("the snapshot is not of a monitor")
         return monitor
 
-    def _place(self, time: datetime | None, hours: float | None) -> Span:
-        return self._clock.place(time, self._period_hours if hours is None else checked_positive(hours, "hours"))
-
-    def _adaptive_reading(self, model: AdaptiveModel, count: int | None, span: Span, overall: Gamma) -> Reading:
-        detector, expected = self._detector, model.expect(span)
-        posterior, learning, ended = model.posterior(count, span, expected), model.is_learning(span), None
-        usual = expected.usual.forecast.mean
-        forecast = expected.forecast
-        if count is not None:
-            ended = detector.judge(count, span, expected, model)
-            if ended:
-                expected = model.expect(span)  # its level may have been accepted
-            model.learn(count, span, expected, detector.incident.periods if detector.incident else 0)
-        alert = detector.alert
-        return Reading(
-            span.time, count, span.hours, posterior, overall, forecast, alert, ended, learning and not alert, usual
-        )
+    def _place(self, time: datetime | None, hours: float | None, planned: bool = False) -> Span:
+        hours = self._period_hours if hours is None else checked_positive(hours, "hours")
+        return self._spans.place(time, hours, planned)
 
 
-def _steady_reading(count: int | None, span: Span, before: Gamma, after: Gamma) -> Reading:
+def _reading(
+    count: int | None,
+    span: Span,
+    posterior: Gamma,
+    overall: Gamma,
+    expected: Expected,
+    alert: Alert | None,
+    ended: Alert | None,
+    learning: bool,
+    informed: bool,
+) -> Reading:
+    usual = expected.usual.forecast
+    return Reading(
+        *(span.time, count, span.hours, posterior, overall, expected.forecast, alert, ended),
+        *(learning and not alert, usual.mean, usual.relative_variance, not span.is_part, informed),
+    )
+
+
+def _steady_reading(count: int | None, span: Span, before: Gamma, after: Gamma, informed: bool) -> Reading:
     forecast = before.predictive(span.hours)
-    return Reading(span.time, count, span.hours, after, after, forecast, usual=forecast.mean)
+    return Reading(
+        *(span.time, count, span.hours, after, after, forecast),
+        usual=forecast.mean,
+        usual_variance=1.0 / forecast.mean + 1.0 / forecast.shape,
+        whole=not span.is_part,
+        informed=informed,
+    )
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

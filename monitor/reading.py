@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 from monitor.bayes.gamma import Gamma
+from monitor.model.count_forecast import CountForecast
 
 AlertKind = Literal["spike", "drop", "silence"]
 
@@ -32,6 +33,9 @@ class Alert:
     end: datetime | None  # None while it lasts
     message: str  # "212 visits, expected 780 to 1,150"
     cause: str = ""  # the pages and referring sites behind it, when the counts come from logs
+    observed: int = 0  # the count since its start
+    usual: float = 0.0  # and what would have been usual
+    new_level: bool = False  # it ended by being accepted as the new level
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,18 @@ class Reading:
     ended: Alert | None = None  # the incident that this period brought to an end, with its end and last word
     learning: bool = False  # too little seen to raise alerts
     usual: float = 0.0  # the count that the slow baseline expected, which alerts are judged against
+    usual_variance: float = 0.0  # that count's variance, divided by its square
+    whole: bool = True  # False for a part of a period
+    informed: bool = True  # the forecast rests on counts, and not only on the prior
+
+
+@dataclass(frozen=True, slots=True)
+class Usual:
+    """What the slow baseline expects of a coming or running period."""
+
+    forecast: CountForecast
+    sure_rate: float  # visits an hour that can be counted on throughout it, to judge a silence by; 0 while unknown
+    learning: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 # Everything that gives the state its meaning. Any change to these makes older snapshots stale.
-_MODEL_CODE = ("adaptive", "alerts", "bayes", "clock.py", "monitor.py", "reading.py", "snapshot.py")
+_MODEL_CODE = ("bayes", "model", "monitor.py", "reading.py", "snapshot.py")
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 

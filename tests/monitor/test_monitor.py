@@ -81,7 +81,8 @@ def test_a_batch_equals_one_by_one(model):
         (lambda m: m.update_many([1, 2, -3]), ValueError, "-3"),
         (lambda m: m.update_many([1, 2, 3], [at(30), at(32), at(31)]), ValueError, "backwards"),
         (lambda m: m.update_many([1, 2], [at(30)]), ValueError, "2 counts but 1 times"),
-        (lambda m: m.preview(1, at(30), 0.5, -1), ValueError, "quiet_hours"),
+        (lambda m: m.update(1, at(29)), ValueError, "Stream"),
+        (lambda m: m.update(1, at(29.5)), ValueError, "overlaps"),
         (lambda m: m.forecast(0), ValueError, "hours"),
         (lambda m: m.forecast(1e12), ValueError, "limit"),
     ],
@@ -104,7 +105,7 @@ def test_looking_ahead_changes_nothing(model):
     monitor = trained(model=model)
     before = monitor.snapshot()
     monitor.forecast(48)
-    monitor.preview(0, at(500), 0.5, 0.5)
+    monitor.preview(0, at(500), 0.5)
     monitor.weekly_rates()[:] = 0
     assert monitor.snapshot() == before
 
@@ -219,7 +220,7 @@ def test_everything_stays_finite(model, runs):
     for count, hours, repeats, gap in runs:
         readings = feed(monitor, [count] * repeats, first=now + gap, period=hours)
         now += gap + repeats * hours
-        for reading in (readings[0], readings[-1], monitor.preview(count or 0, at(now), 0.1, 0.1)):
+        for reading in (readings[0], readings[-1], monitor.preview(count or 0, at(now), 0.1)):
             low, high = reading.forecast.interval()
             assert 0 <= low <= high
             assert np.isfinite([reading.usual, reading.forecast.mean, *reading.posterior.interval()]).all()

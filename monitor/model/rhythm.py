@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.bayes.poisson import Floats
-from monitor.clock import WEEK_HOURS, Span
+from monitor.model.spans import WEEK_HOURS, Span
 
 WEEKEND_SLOT = 5 * 24
 _SLOTS = np.arange(WEEK_HOURS)

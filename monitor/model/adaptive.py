@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.adaptive.baseline import Baseline, Usual
-from monitor.adaptive.constancy import Constancy
-from monitor.adaptive.correction import Correction
-from monitor.adaptive.counts import MOST_EXCESS, CountForecast
-from monitor.adaptive.spread import Spread
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
-from monitor.clock import WEEK_HOURS, Span
+from monitor.model.baseline import Baseline, BaselineForecast
+from monitor.model.constancy import Constancy
+from monitor.model.correction import Correction
+from monitor.model.count_forecast import MOST_EXCESS, CountForecast
+from monitor.model.spans import WEEK_HOURS, Span
+from monitor.model.spread import Spread
 from monitor.reading import Expectation, Forecast, Outlook
 
 _LARGEST_CORRECTION = 40.0  # in logs: past any count
@@ -37,7 +37,7 @@ class Expected(NamedTuple):
 
     forecast: Forecast
     moving: CountForecast  # the forecast, unless a constant rate leads
-    usual: Usual
+    usual: BaselineForecast
     signals: Floats
     missed: int  # periods with no count since the last that had one
     exact: Gamma | None  # the prior at first, or the constant rate while it leads: no approximation is needed
@@ -53,11 +53,12 @@ class AdaptiveModel:
         self.correction = Correction()
         self.spread = Spread(excess=0.05, recent_gain=0.3, largest_score=4.0)
         self.constancy = Constancy(prior)
-        self.end: float | None = None  # of the last period with a count
+        self.end: float | None = None  # of the last period that was learned from
+        self.planned_end = -math.inf
 
     def has_lapsed(self, span: Span) -> bool:
         """Whether so long has passed with no counts that the site must be learned again."""
-        return self.end is not None and span.start - self.end > _FORGET_HOURS * span.stretch
+        return self.end is not None and span.start - max(self.end, self.planned_end) > _FORGET_HOURS * span.stretch
 
     def is_learning(self, span: Span) -> bool:
         return not self.baseline.knows_a_week or self.has_lapsed(span)
@@ -115,6 +116,10 @@ class AdaptiveModel:
         return min(rate, self.baseline.rate_ceiling(span))
 
     def learn(self, count: int, span: Span, expected: Expected, incident_periods: int) -> None:
+        if span.planned:
+            if not self.has_lapsed(span):
+                self.planned_end = span.start + span.hours
+            return
         if self.has_lapsed(span):
             self._start_from(Gamma(1.0, span.hours / max(expected.moving.mean, count)))
             expected = self.expect(span)

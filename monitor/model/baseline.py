@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from monitor.adaptive.counts import MOST_EXCESS, CountForecast
-from monitor.adaptive.precedents import Precedents, between
-from monitor.adaptive.rhythm import WEEKEND_SLOT, Rhythm
-from monitor.adaptive.spread import Spread
 from monitor.bayes.gamma import Gamma
-from monitor.clock import WEEK_HOURS, Span
+from monitor.model.count_forecast import MOST_EXCESS, CountForecast
+from monitor.model.precedents import Precedents, between
+from monitor.model.rhythm import WEEKEND_SLOT, Rhythm
+from monitor.model.spans import WEEK_HOURS, Span
+from monitor.model.spread import Spread
 
 _LEVEL_HOURS = 168.0
 _FIRST_DAY_HOURS = 23.001  # a log's first hour is seldom whole
@@ -25,7 +25,7 @@ _RUN_DISCOUNT = 0.9
 _RUN_PERIODS = 500
 
 
-class Usual(NamedTuple):
+class BaselineForecast(NamedTuple):
     """What the baseline expects of one span."""
 
     forecast: CountForecast
@@ -67,13 +67,13 @@ class Baseline:
     def knows_a_week(self) -> bool:
         return self.hours > WEEK_HOURS - 1e-6 and self.periods >= _LEARNING_PERIODS
 
-    def expect(self, span: Span) -> Usual:
+    def expect(self, span: Span) -> BaselineForecast:
         season, *parts = self.rhythm.at(span)
         excess = self.spread.excess(span.slot % 24, season) if self.knows_a_day else _FIRST_DAY_EXCESS
         excess = min(excess * span.roughness + 1.0 / self.visits, MOST_EXCESS)
         rate = self.level * season
         forecast = CountForecast(rate * span.hours, excess, self.spread.calibration.scores)
-        return Usual(forecast, season, parts, self.precedents.agreed(span.slot, rate) * span.hours)
+        return BaselineForecast(forecast, season, parts, self.precedents.agreed(span.slot, rate) * span.hours)
 
     def rate_ceiling(self, span: Span) -> float:
         """The most that can be counted on throughout a short span: a site may open or close within its hour."""
@@ -87,7 +87,7 @@ class Baseline:
             rates += [self.precedents.latest(slot - 24, math.inf) for slot in slots]
         return 2.0 * min(rates)
 
-    def learn(self, count: int, span: Span, usual: Usual, incident_periods: int) -> float:
+    def learn(self, count: int, span: Span, usual: BaselineForecast, incident_periods: int) -> float:
         """Take in a count, and return it clipped to the usual range."""
         forecast = usual.forecast
         score = forecast.surprise(count)

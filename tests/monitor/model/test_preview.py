@@ -10,43 +10,30 @@ MINUTE = 1 / 60
 
 
 @pytest.mark.parametrize("history", [24, 50, 130, 500])
-@pytest.mark.parametrize("burst_shape", [60, 1e6])
-def test_a_busy_site_that_goes_silent_late_in_an_hour_is_caught_within_minutes(history, burst_shape):
-    random = np.random.default_rng(history)
+def test_a_busy_site_has_a_sure_rate_from_its_second_day(history):
     monitor = Monitor()
-    feed(monitor, random.poisson(600 * random.gamma(burst_shape, 1 / burst_shape, history)))
-    assert monitor.preview(500, at(history), 54 * MINUTE, 1.5 * MINUTE).alert is None
-    alert = monitor.preview(500, at(history), 54 * MINUTE, 4 * MINUTE).alert
-    assert (alert.kind, alert.start) == ("silence", at(history) + timedelta(minutes=50))
-    assert alert.message == "no visits for 4 minutes"
-
-
-def test_a_silence_keeps_its_id_as_hours_close():
-    monitor = trained()
-    count = round(monitor.forecast(1).total.mean * 0.9)
-    first = monitor.preview(count, at(500), 59 * MINUTE, 5 * MINUTE).alert
-    monitor.update(count, at(500))
-    second = monitor.preview(0, at(501), MINUTE, 7 * MINUTE).alert
-    assert first.id == second.id == monitor.update(0, at(501)).alert.id
+    assert monitor.usual(at(0)).sure_rate == 0
+    feed(monitor, np.random.default_rng(history).poisson(600, history))
+    assert monitor.usual(at(history)).sure_rate == pytest.approx(600, rel=0.1)
 
 
 def test_a_quiet_night_does_not_count_against_the_morning():
     monitor = Monitor()
     feed(monitor, [600 if hour % 24 >= 9 else 0 for hour in range(21 * 24 + 9)])
-    assert monitor.preview(0, at(21 * 24 + 9), 20 * MINUTE, 9 + 20 * MINUTE).alert is None
+    assert monitor.preview(0, at(21 * 24 + 9), 20 * MINUTE).alert is None
     assert monitor.preview(0, at(21 * 24 + 9), 20 * MINUTE).usual > 100
 
 
 def test_a_tiny_site_may_be_quiet_for_hours():
     monitor = trained(rate=2)
     feed(monitor, [0] * 3, first=500)
-    assert monitor.preview(0, at(503), 0.9, 4.5).alert is None
+    assert monitor.preview(0, at(503), 0.9).alert is None
 
 
 def test_with_daily_periods_the_night_is_no_outage():
     monitor = Monitor(period=timedelta(days=1))
     feed(monitor, site(600, 2400, period=24), period=24)
-    assert monitor.preview(0, at(2400), 7, 9).alert is None
+    assert monitor.preview(0, at(2400), 7).alert is None
     assert monitor.preview(10**5, at(2400), 7).alert.kind == "spike"
 
 
@@ -82,5 +69,5 @@ def test_looking_all_the_time_at_visits_in_sessions_raises_nothing(rate):
         before = np.searchsorted(visits, hour)
         for look in looks[(looks >= hour + MINUTE) & (looks < hour + 1)]:
             seen = np.searchsorted(visits, look)
-            assert monitor.preview(seen - before, at(hour), look - hour, look - visits[seen - 1]).alert is None
+            assert monitor.preview(seen - before, at(hour), look - hour).alert is None
         monitor.update(np.searchsorted(visits, hour + 1) - before, at(hour))

@@ -1,13 +1,13 @@
-"""One open incident: what it has seen, whether it is over, and the words for it."""
+"""One open alert: what it has seen, whether it is over, and the words for it."""
 
 import math
 from dataclasses import dataclass, replace
 from datetime import UTC, timedelta
 
-from monitor.adaptive.counts import CountForecast
-from monitor.alerts.evidence import SIGNS, Direction, oddness
-from monitor.clock import Span
 from monitor.formats import format_duration, format_rate, plural
+from monitor.model.count_forecast import CountForecast
+from monitor.model.cusum import SIGNS, Direction, z_score
+from monitor.model.spans import Span
 from monitor.reading import Alert, AlertKind
 
 _CALM = 2.5  # in nats, for normal traffic against the incident's
@@ -37,13 +37,12 @@ def duration(hours: float) -> str:
 
 
 @dataclass(slots=True)
-class Incident:
+class OpenAlert:
     alert: Alert
     direction: Direction
     start: float
     noun: str
-    visits: int = 0
-    usual: float = 0.0
+    planned: bool  # it began in a planned event, and ends with it
     periods: int = 0
     calm: float = 0.0
     was_silent: bool = False
@@ -57,23 +56,24 @@ class Incident:
         if not count and self.direction == "down":
             return 0.0
         sign = SIGNS[self.direction]
-        odd_if_lasting = oddness(usual.mean * (self.visits + 0.5) / (self.usual + 0.5), usual)
-        apart = min(abs(odd_if_lasting), _CLEAREST)
-        step = apart * (apart / 2.0 - sign * oddness(count, usual))
+        if_lasting = z_score(usual.mean * (self.alert.observed + 0.5) / (self.alert.usual + 0.5), usual)
+        apart = min(abs(if_lasting), _CLEAREST)
+        step = apart * (apart / 2.0 - sign * z_score(count, usual))
         return max(self.calm + step * math.sqrt(min(span.whole, 1.0)), 0.0)
 
     def goes_on(self, count: int, span: Span, usual: CountForecast) -> bool:
+        if self.planned and not span.planned:
+            return False
         # The longer it has lasted, the less likely it is to end in any one period.
         return self.calm_with(count, span, usual) < _CALM + math.log(self.periods)
 
     def add(self, count: int, span: Span, usual: CountForecast, kind: AlertKind) -> None:
         self.calm = self.calm_with(count, span, usual) if self.periods else 0.0
         self.periods += 1
-        self.visits += count
-        self.usual += usual.mean
+        self.alert = replace(self.alert, observed=self.alert.observed + count, usual=self.alert.usual + usual.mean)
         if kind == "silence":
             self.was_silent = True
-        else:
+        elif not span.planned:
             discount = math.exp(-span.hours / (_RECENT_HOURS * span.stretch))
             self.hours_with_visits += span.hours
             self.recent_visits = discount * self.recent_visits + count
@@ -83,17 +83,17 @@ class Incident:
         if (count >= low if self.direction == "down" else count <= high) and span.start > self.start:
             # This period alone would look normal.
             lasted = duration(span.start + span.hours - self.start)
-            message = f"{plural(self.visits, self.noun)} in {lasted}, expected {_about(self.usual)}"
+            message = f"{plural(self.alert.observed, self.noun)} in {lasted}, expected {_about(self.alert.usual)}"
         self.alert = replace(self.alert, kind=kind, message=message)
 
     def new_level(self, span: Span) -> float | None:
         """The traffic as a multiple of the usual, once that has lasted long enough to be accepted."""
-        if self.hours_with_visits < _NEW_LEVEL_HOURS * span.stretch - 1e-6:
+        if span.planned or self.hours_with_visits < _NEW_LEVEL_HOURS * span.stretch - 1e-6:
             return None
         return (self.recent_visits + 0.5) / self.recent_usual
 
     def recovered(self, span: Span) -> Alert:
-        totals = f"{plural(self.visits, self.noun)} in all, expected {_about(self.usual)}"
+        totals = f"{plural(self.alert.observed, self.noun)} in all, expected {_about(self.alert.usual)}"
         message = f"over after {duration(span.start - self.start)}: {totals}"
         return replace(
             self.alert, kind="silence" if self.was_silent else self.alert.kind, end=span.time, message=message
@@ -101,4 +101,4 @@ class Incident:
 
     def accepted(self, span: Span, before: float, after: float) -> Alert:
         change = f"about {format_rate(after)} {self.noun}s an hour, {self.direction} from {format_rate(before)}"
-        return replace(self.alert, end=span.time, message=f"accepted as the new level: {change}")
+        return replace(self.alert, end=span.time, message=f"accepted as the new level: {change}", new_level=True)

@@ -1,6 +1,6 @@
 """What each hour held in the last two weeks, unclipped: a pattern that repeats is no incident, however extreme."""
 
-from monitor.clock import WEEK_HOURS, Span
+from monitor.model.spans import WEEK_HOURS, Span
 
 
 def between(a: float, b: float, c: float) -> float:

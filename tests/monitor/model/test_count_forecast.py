@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from monitor.adaptive.counts import CountForecast
-from monitor.adaptive.spread import Calibration
+from monitor.model.count_forecast import CountForecast
+from monitor.model.spread import Calibration
 
 
 @pytest.mark.parametrize("mean", [0.02, 0.5, 3, 50, 5000, 1e9])

@@ -5,9 +5,9 @@ from operator import mul
 
 import numpy as np
 
-from monitor.adaptive.baseline import Usual
-from monitor.adaptive.rhythm import PARTS
 from monitor.bayes.poisson import Floats
+from monitor.model.baseline import BaselineForecast
+from monitor.model.rhythm import PARTS
 
 _FILTER_SHAPE = 3.0
 # The prior mean and variance of each signal's weight, in the order of `Correction.signals`.
@@ -41,7 +41,7 @@ class Correction:
         self.recent = [0.0] * 6
         self.last_parts: list[float] | None = None
 
-    def signals(self, usual: Usual) -> Floats:
+    def signals(self, usual: BaselineForecast) -> Floats:
         steps = [now - last for now, last in zip(usual.parts, self.last_parts or usual.parts, strict=True)]
         return np.array(self.recent + steps + usual.parts)
 
@@ -54,7 +54,7 @@ class Correction:
         self.weights += reach * (score * math.sqrt(variance) / total)
         self.covariance += _DRIFT - reach[:, None] * reach / total
 
-    def add(self, count: int, clipped: float, usual: Usual, hours: float) -> None:
+    def add(self, count: int, clipped: float, usual: BaselineForecast, hours: float) -> None:
         pace, expected = min(hours, 1.0), usual.forecast.mean
         discounts = (0.0, 0.6 ** math.sqrt(pace), 0.9**pace)
         self.filters = [(d * a + clipped, d * b + expected) for d, (a, b) in zip(discounts, self.filters, strict=True)]

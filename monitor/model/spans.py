@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 WEEK_HOURS = 168
 _A_MONDAY = datetime(1970, 1, 5).toordinal()
 _WHOLE = 0.9  # a day of 23 hours is a whole one
+_DOUBLED_SLOTS = range(6 * 24 + 1, 6 * 24 + 4)
+_SECOND = 1 / 3600  # times are read to the second
 _MOST_PERIODS = 100_000
 
 
@@ -20,6 +22,7 @@ class Span:
     wall: float  # hours since a Monday's midnight, by the local clock
     hours: float
     whole: float  # how long a whole period is
+    planned: bool = False
     slot: int = field(init=False)  # the hour of the week, from 0 on Monday
     is_part: bool = field(init=False)
     roughness: float = field(init=False)  # how much burstier, for its size, a part is than a whole period
@@ -48,41 +51,57 @@ def _instant_hours(time: datetime) -> float:
 
 
 @dataclass(slots=True)
-class Clock:
+class SpanSequence:
     """Places each new period after the last. Periods with no time are taken to follow one another."""
 
     whole: float
     last: Span | None = None
     last_time: datetime | None = None
     origin: float = 0.0  # the instant at which `Span.start` is zero
+    doubled: bool = False  # the last period repeated the time of the one before
     odd_ones: list[Span] = field(default_factory=list)  # the latest counted periods, while they are not whole ones
 
-    def place(self, time: datetime | None, hours: float) -> Span:
+    def place(self, time: datetime | None, hours: float, planned: bool = False) -> Span:
         """The span of the next period. Changes nothing."""
         last = self.last
         number, start, wall = (last.number + 1, last.start + last.hours, last.wall + last.hours) if last else (1, 0, 0)
         if time is None:
-            return Span(None, number, start, wall, hours, self.whole)
+            return Span(None, number, start, wall, hours, self.whole, planned)
         # pandas' NaT is a datetime that is not equal to itself.
         if not isinstance(time, datetime) or time != time:
             raise TypeError(f"a time must be a datetime, not {time!r}")
         if self.last_time is not None:
             if (time.tzinfo is None) != (self.last_time.tzinfo is None):
                 raise ValueError(f"times must all have a zone or all lack one, but {time} follows {self.last_time}")
-            instant = _instant_hours(time)
-            if instant < _instant_hours(self.last_time) - 1e-6:
-                raise ValueError(f"time runs backwards: {time} is before {self.last_time}")
-            start = instant - self.origin
-        return Span(time, number, start, _wall_hours(time), hours, self.whole)
+            start = _instant_hours(time) - self.origin
+        return Span(time, number, start, _wall_hours(time), hours, self.whole, planned)
 
     def advance(self, span: Span, counted: bool) -> None:
+        """Make the span the last one. One that is out of order is a ValueError, and changes nothing."""
         if span.time is not None:
+            if self.last and self.last_time:
+                self._check_order(self.last, self.last_time, span, span.time)
             if self.last_time is None:
                 self.origin = _instant_hours(span.time) - span.start
             self.last_time = span.time
         self.last = span
         if counted:
             self._learn_length(span)
+
+    def _check_order(self, last: Span, last_time: datetime, span: Span, time: datetime) -> None:
+        if _instant_hours(time) < _instant_hours(last_time) - 1e-6:
+            raise ValueError(f"time runs backwards: {time} is before {last_time}")
+        # A clock change can make a long period, or any without a zone, up to an hour longer than its times show.
+        stretched = last.whole > 1.0 or (time.tzinfo is None and last.hours > last.whole)
+        length = last.hours - (min(1.0, last.hours / 2) if stretched else 0.0)
+        # Without a zone, an early hour of a Sunday comes twice when clocks go back.
+        doubled = time == last_time and time.tzinfo is None and span.slot in _DOUBLED_SLOTS and not self.doubled
+        if last.time and span.start - last.start < _WHOLE * length - _SECOND and not doubled:
+            raise ValueError(
+                f"the period at {time} overlaps the one at {last_time}, which is {last.hours:g} h long: "
+                "give Monitor one count for each period, or give single events to Stream"
+            )
+        self.doubled = doubled
 
     def _learn_length(self, span: Span) -> None:
         """Three periods of about one length, end to end, show what a whole one is, whatever the monitor was told."""

@@ -2,8 +2,8 @@
 
 import math
 
-from monitor.adaptive.counts import CountForecast
 from monitor.bayes.gamma import Gamma
+from monitor.model.count_forecast import CountForecast
 
 # The first memory stands for the constant rate. The shorter ones are there to catch it drifting.
 _MEMORY_HOURS = (320.0, 80.0, 25.0)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from monitor.adaptive.counts import KNOTS, MOST_EXCESS, CountForecast, Knots
+from monitor.model.count_forecast import KNOTS, MOST_EXCESS, CountForecast, Knots
 
 _MEAN_ABSOLUTE_SCORE = 0.8  # of a standard normal
 _SLOW_GAIN = 0.01

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor.adaptive.counts import CountForecast
-from monitor.clock import Span
+from monitor.model.count_forecast import CountForecast
+from monitor.model.spans import Span
 
 Direction = Literal["up", "down"]
 SIGNS = {"up": 1.0, "down": -1.0}
@@ -15,33 +15,33 @@ _LEAST_CHANGE = 0.1
 _UNDER_WAY = 0.3
 
 
-def oddness(count: float, usual: CountForecast) -> float:
+def z_score(count: float, usual: CountForecast) -> float:
     """How far the count is above its usual range, in standard deviations."""
     return usual.surprise(count) / math.sqrt(1.0 + _LEAST_CHANGE**2 / usual.relative_variance)
 
 
 @dataclass(slots=True)
-class Evidence:
-    """Page's test: the sum of each period's oddness beyond `slack`, which never falls below zero."""
+class Cusum:
+    """Page's test: the sum of each period's z-score beyond `slack`, which never falls below zero."""
 
     direction: Direction
     slack: float
     limit: float
-    most: float = math.inf  # the oddness that one period can count for
+    most: float = math.inf  # the z-score that one period can count for
     total: float = 0.0
     since: Span | None = None
     visits: int = 0
     usual: float = 0.0
 
-    def total_with(self, odd: float, span: Span) -> float:
+    def total_with(self, score: float, span: Span) -> float:
         # Short periods come often and stray together, so each counts for less.
-        step = (min(SIGNS[self.direction] * odd, self.most) - self.slack) * math.sqrt(min(span.whole, 1.0))
+        step = (min(SIGNS[self.direction] * score, self.most) - self.slack) * math.sqrt(min(span.whole, 1.0))
         return max(self.total + step, 0.0)
 
-    def add(self, odd: float, span: Span, count: int, usual: float) -> None:
+    def add(self, score: float, span: Span, count: int, usual: float) -> None:
         if not self.total:
             self.since, self.visits, self.usual = span, 0, 0.0
-        self.total = self.total_with(odd, span)
+        self.total = self.total_with(score, span)
         self.visits += count
         self.usual += usual
 
@@ -51,10 +51,10 @@ class Evidence:
         return self.total > _UNDER_WAY * self.limit
 
 
-def fresh_evidence(strictness: float, falls_matter: bool) -> list[Evidence]:
+def fresh_cusums(strictness: float, falls_matter: bool) -> list[Cusum]:
     """Real traffic bursts upward far more often than it falls, so a rise needs more proof."""
     return [
-        *([Evidence("down", slack=1.5 * strictness, limit=5.0 * strictness)] if falls_matter else []),
-        Evidence("up", slack=2.0 * strictness, limit=10.0 * strictness, most=3.5 * strictness),
-        Evidence("up", slack=3.5 * strictness, limit=1.5 * strictness),
+        *([Cusum("down", slack=1.5 * strictness, limit=5.0 * strictness)] if falls_matter else []),
+        Cusum("up", slack=2.0 * strictness, limit=10.0 * strictness, most=3.5 * strictness),
+        Cusum("up", slack=3.5 * strictness, limit=1.5 * strictness),
     ]

@@ -1,1 +1,0 @@
-"""Deciding when traffic is unusual, and saying so. No input or output."""
