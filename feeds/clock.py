@@ -1,5 +1,6 @@
 """The local clock that periods follow: the zone given, or else the offsets that the data carries."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -30,7 +31,8 @@ class Clock:
     def shown(self, time: int) -> datetime | None:
         if self.zoneless:
             return None if self.timeless else from_seconds(time, None)
-        return from_seconds(time, self.offsets_at(np.array([time])).item())
+        changes = self._changes(time, time)
+        return from_seconds(time, changes[bisect_right(changes, (time, NO_ZONE), 1) - 1][1])
 
     def seconds(self, time: datetime) -> int:
         """The inverse of `shown`. A time without an offset is on this clock, and so is any where the data has none."""
@@ -70,7 +72,10 @@ class Clock:
         """Take up the data's offsets outside the `fixed` stretch, within which periods must stay as they are."""
         if self.zone or self.zoneless or not len(seen.time):
             return
-        time, offset = seen.time, np.where(seen.offset == NO_ZONE, NO_ZONE, seen.offset // _QUARTER_HOUR * _QUARTER_HOUR)
+        time, offset = (
+            seen.time,
+            np.where(seen.offset == NO_ZONE, NO_ZONE, seen.offset // _QUARTER_HOUR * _QUARTER_HOUR),
+        )
         kinds, places = np.unique(offset, return_inverse=True)
         main = self.changes[0][1] if self.changes else int(kinds[np.bincount(places, seen.weight).argmax()])
         if main == NO_ZONE:

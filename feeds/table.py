@@ -1,6 +1,7 @@
 """The one table of counts: a row for each period, with the whole site's metrics and those of each key."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
@@ -43,6 +44,15 @@ class Keyed(NamedTuple):
         return self.take(self.key & DIMENSION_BITS == DIMENSIONS.index(dimension))
 
 
+@dataclass
+class Unsaved:
+    """What has changed since the table was last stored."""
+
+    since: int | None = None  # the start of the first period
+    blocks: set[int] = field(default_factory=set)
+    keys: set[int] = field(default_factory=set)
+
+
 class CountTable:
     """Only the aggregator writes to it. Older counts that come later shift the indexes, so remember times."""
 
@@ -58,20 +68,41 @@ class CountTable:
         self.keys: dict[int, Key] = {SITE: Key("site", "")}
         self.blocks: dict[int, Keyed] = {}  # by the period's start
         self.load: Callable[[int], Keyed | None] = lambda start: None  # a block that is stored, and not in memory
-
-    def __len__(self) -> int:
-        return self.begun
+        self.unsaved = Unsaved()
+        self._shown: tuple[int | None, datetime | None] = None, None
 
     @property
     def period(self) -> timedelta:
         return self.clock.period
+
+    def touch(self, start: int) -> None:
+        """The periods from that start on have changed."""
+        self.unsaved.since = start if self.unsaved.since is None else min(self.unsaved.since, start)
+
+    def set_block(self, index: int, block: Keyed) -> None:
+        self.blocks[self.edges.item(index)] = block
+        self.unsaved.blocks.add(self.edges.item(index))
+
+    def add_keys(self, keys: Mapping[int, Key]) -> None:
+        self.keys |= keys
+        self.unsaved.keys |= keys.keys()
+
+    def forget_blocks(self, before: int) -> None:
+        """Free the memory of the keys' counts before that index. They are then unknown, unless they are stored."""
+        oldest = self.edges.item(max(before, 0))
+        for start in [start for start in self.blocks if start < oldest]:
+            del self.blocks[start]
+            self.unsaved.blocks.discard(start)
 
     def index_at(self, time: int) -> int:
         """Of the period that holds this time: -1 before the first."""
         return int(self.edges.searchsorted(time, "right")) - 1
 
     def time(self, index: int) -> datetime | None:
-        return self.clock.shown(self.edges.item(index))
+        start = self.edges.item(index)
+        if self._shown[0] != start:  # thousands of keys may ask for the same period
+            self._shown = start, self.clock.shown(start)
+        return self._shown[1]
 
     def keyed(self, index: int) -> Keyed:
         start = self.edges.item(index)
@@ -89,24 +120,34 @@ class CountTable:
         """One series' counts in those periods, some of which may be UNKNOWN."""
         stop = self.begun if stop is None else stop
         column = self.site_metrics.index(metric)
-        counts = self.site[first:stop, column]
-        known = (self.seconds[first:stop] > 0) & (counts != UNKNOWN)
+        counts = np.where(self.seconds[first:stop] > 0, self.site[first:stop, column], UNKNOWN)
         if key != SITE:
-            counts = np.zeros(len(known), np.int64)
-            for index in range(first, stop):
-                keys, values = self.keyed(index)
-                place = keys.searchsorted(key)
-                if place < len(keys) and keys.item(place) == key:
-                    counts[index - first] = values.item(place, column)
-                elif not len(keys) and self.site[index, : len(self.metrics)].any():
-                    known[index - first] = False  # only the site's own count was kept
-        return np.where(known, counts, UNKNOWN)
+            for place in np.flatnonzero(counts != UNKNOWN).tolist():
+                counts[place] = self._count_of(key, column, first + place)
+        return counts
+
+    def _count_of(self, key: int, column: int, index: int) -> int:
+        keys, values = self.keyed(index)
+        place = keys.searchsorted(key)
+        if place < len(keys) and keys.item(place) == key:
+            return values.item(place, column)
+        return UNKNOWN if not len(keys) and self.site[index].any() else 0  # where only the site's count was kept
 
     def hours(self, first: int = 0, stop: int | None = None) -> NDArray[np.float64]:
         """How much time each period's count covers. An unknown period has its full length."""
         stop = self.begun if stop is None else stop
         seconds, whole = self.seconds[first:stop], np.diff(self.edges[first : stop + 1])
         return np.where(seconds > 0, np.maximum(seconds, SHORTEST_PART_SECONDS), whole) / HOUR_SECONDS
+
+    def observation(self, metric: str, key: int, index: int) -> Observation:
+        column, seconds = self.site_metrics.index(metric), self.seconds.item(index)
+        count = self.site.item(index, column) if seconds else UNKNOWN
+        if key != SITE and count != UNKNOWN:
+            count = self._count_of(key, column, index)
+        seconds = (
+            max(seconds, SHORTEST_PART_SECONDS) if seconds else self.edges.item(index + 1) - self.edges.item(index)
+        )
+        return Observation(None if count == UNKNOWN else count, self.time(index), seconds / HOUR_SECONDS)
 
     def observations(
         self, metric: str, key: int = SITE, first: int = 0, stop: int | None = None

@@ -59,9 +59,9 @@ def period_name(period: timedelta) -> str:
     return name if period == unit else plural(period // unit, name)
 
 
-def noun_of(metric: str) -> str:
-    """What one counted thing is called."""
-    return "visit" if metric == "pages" else metric.removesuffix("s")
+def noun_of(metric: str, *, logs: bool = False) -> str:
+    """What one counted thing is called. Only logs show that a visit is a page view."""
+    return ("page view" if logs else "visit") if metric == "pages" else metric.removesuffix("s")
 
 
 def plural(count: int, noun: str) -> str:

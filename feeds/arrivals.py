@@ -1,0 +1,87 @@
+"""How a live source's data arrives, and so how much of the time since its last line was surely silent."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from feeds.periods import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
+
+DISORDER_SECONDS = 10  # servers log a request when it ends, under the time that it began
+STALE_SECONDS = WEEK_SECONDS
+LONGEST_STEP_SECONDS = 960  # of a wall clock between two looks; a longer one is a jump
+
+_FIRST_PATIENCE_SECONDS = 330  # servers that buffer their logs commonly flush them every five minutes
+_LONGEST_LAG_SECONDS = 3 * DAY_SECONDS
+_LONGEST_BUFFER_SECONDS = 900
+_BUFFER_HALF_LIFE_SECONDS = 12 * HOUR_SECONDS  # a buffer fills quickly by day, and slowly again at night
+_LAG_MARGIN = 1.25
+_LAGS_KEPT = 20
+_DOUBT_SECONDS = 25
+_ZONE_STEP_SECONDS = 900
+_FURTHEST_ZONE_SECONDS = 26 * HOUR_SECONDS
+
+
+@dataclass
+class Arrivals:
+    """Times are the data's own. All of it is stored, so that a source's habits are remembered."""
+
+    newest: int | None = None  # just after the latest line, or the end of the latest count
+    checked: int | None = None  # when the source was last looked at
+    lags: list[int] = field(default_factory=list)  # how long the latest arrivals had waited
+    buffering: float = 0.0  # the longest wait that a server's buffer could explain, fading
+    shift: int = 0  # how far a clock with no zone runs ahead of this machine's
+
+    @property
+    def lag(self) -> int:
+        return round(_LAG_MARGIN * max([self.buffering, *self.lags]))
+
+    def observe(self, due: int, present: int) -> None:
+        """New data has come. Its oldest part could have been there at `due`."""
+        if self.checked is None or self.newest is None or self.checked > present:
+            return
+        waited = self.checked - due  # at the least, since it was not there at the last look
+        late = DISORDER_SECONDS < waited <= _LONGEST_LAG_SECONDS
+        lag = min(present - due, waited + _LONGEST_BUFFER_SECONDS) if late else 0
+        self.lags = [*self.lags[1 - _LAGS_KEPT :], lag]
+        faded = self.buffering * 0.5 ** (max(present - self.newest, 0) / _BUFFER_HALF_LIFE_SECONDS)
+        self.buffering = max(faded, lag if lag <= _LONGEST_BUFFER_SECONDS else 0)
+
+    def silent_until(self, present: int) -> int:
+        """If no line has come by now, none was written before this time."""
+        assert self.newest is not None
+        is_known = len(self.lags) > 1 or any(self.lags)
+        if not is_known and present - self.newest < _FIRST_PATIENCE_SECONDS:
+            return self.newest
+        return max(self.newest, present - self.lag - DISORDER_SECONDS)
+
+    def learn_shift(self, ahead: float, *, sure: bool) -> None:
+        """The latest line's time is that far ahead of when it was written. Unless `sure`, that may be a silence."""
+        shift = math.ceil((ahead - 120) / _ZONE_STEP_SECONDS) * _ZONE_STEP_SECONDS
+        fits_a_zone = shift - ahead < _FIRST_PATIENCE_SECONDS and shift % 1800 == 0
+        if abs(shift) <= _FURTHEST_ZONE_SECONDS and (sure or fits_a_zone or shift > 0):
+            self.shift = shift
+
+
+class WallClock:
+    """This machine's clock. After a jump it is doubted for a while: it may be wrong, or the machine may have slept."""
+
+    def __init__(self, now: Callable[[], datetime], monotonic: Callable[[], float] = time.monotonic) -> None:
+        self.jumped = False  # since this was last cleared
+        self._now = now
+        self._monotonic = monotonic
+        self._last: datetime | None = None
+        self._doubted_at: float | None = None
+
+    def read(self, longest_step: int, is_confirmed: Callable[[datetime], bool]) -> datetime:
+        """While in doubt, it stands at the last time that was believed."""
+        now, moment = self._now(), self._monotonic()
+        step = abs(now - (self._last or now))
+        if self._last and step > timedelta(seconds=longest_step):
+            self._doubted_at = moment if self._doubted_at is None else self._doubted_at
+            if moment - self._doubted_at < _DOUBT_SECONDS and not is_confirmed(now):
+                return self._last
+            self.jumped |= step > timedelta(seconds=LONGEST_STEP_SECONDS)
+        self._last, self._doubted_at = now, None
+        return now

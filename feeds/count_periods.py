@@ -1,0 +1,119 @@
+"""The aggregator of ready-made counts."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+import numpy as np
+
+from feeds.aggregator import Aggregator, Revision
+from feeds.batch import COUNT_METRICS, SITE, Batch, CountBatch, Ints, Mask, Rows
+from feeds.clock import Clock
+from feeds.coverage import joined, seconds_between
+from feeds.errors import FeedError
+from feeds.feed import Controls
+from feeds.limits import MAX_COUNT
+from feeds.options import FeedOptions
+from feeds.table import CountTable, Keyed
+
+_PERIODS_MISSED_WHEN_STALE = 2
+_PIPE_ENDED = "the pipe has closed"
+
+
+class CountAggregator(Aggregator):
+    metric = "count"
+
+    def __init__(
+        self, period: timedelta, options: FeedOptions, controls: Controls, stored: Mapping[str, bytes]
+    ) -> None:
+        super().__init__(CountTable(Clock(period, options.tz), COUNT_METRICS), options, controls, stored)
+        self._is_first = True  # of this run's batches
+
+    def _add(self, batch: Batch, revision: Revision) -> None:
+        table, arrivals = self.table, self.progress.arrivals
+        if isinstance(batch, CountBatch) and batch.rows is not None:
+            table.clock.timeless = batch.timeless
+            self._take_in(batch, batch.rows)
+            self._is_first = False
+        known = np.flatnonzero(table.seconds[table.closed :]) + table.closed
+        newest = table.edges.item(known[-1]) + table.seconds.item(known[-1]) if len(known) else arrivals.newest
+        is_new = newest != arrivals.newest
+        self._read_clock(batch, newest if is_new else None)
+        if len(known):
+            # Only the last period may yet be filled in, and only while time is left in it.
+            table.begun = max(table.begun, int(known[-1]) + 1)
+            table.closed = int(known[-1]) + (newest is not None and newest >= table.edges[known[-1] + 1])
+        if self.present is not None and newest is not None:
+            if is_new and len(known):
+                arrivals.observe(min(table.edges.item(known[0] + 1), newest), self.present)
+            arrivals.checked = self.present
+            self.progress.blind = batch.blind or self._staleness(batch, self.present - newest)
+        arrivals.newest = self.progress.complete = newest
+
+    def _staleness(self, batch: Batch, age: int) -> str:
+        if age >= _PERIODS_MISSED_WHEN_STALE * self.table.period.total_seconds() + self.progress.arrivals.lag:
+            return "the source is stale"
+        return _PIPE_ENDED if batch.ended and batch.piped and self._controls.follow else ""
+
+    def _take_in(self, batch: CountBatch, rows: Rows) -> None:
+        table, covered = self.table, joined(batch.covered, seam=0)
+        bounds = [*(time for start, end in covered for time in (start, end - 1))]
+        bounds += [int(rows.time.min()), int(rows.time.max())] if len(rows.time) else []
+        if not bounds:
+            return
+        self._lay_periods(min(bounds), max(bounds))
+        first, stop = table.index_at(min(bounds)), table.index_at(max(bounds)) + 1
+        edges, is_site = table.edges[first : stop + 1], rows.key == SITE
+        places = edges.searchsorted(rows.time[is_site], "right") - 1
+        counts, seconds = np.zeros(stop - first, np.int64), np.zeros(stop - first, np.int64)
+        if np.bincount(places, rows.values[is_site, 0]).max(initial=0) > MAX_COUNT:
+            raise FeedError(f"a period's count is past the limit of {MAX_COUNT:.0e}")
+        np.add.at(counts, places, rows.values[is_site, 0])
+        if batch.seconds is not None:
+            np.add.at(seconds, places, batch.seconds[is_site])
+        if covered:
+            seconds = np.maximum(seconds, seconds_between(covered, edges))
+
+        if batch.totals:
+            taken = self._to_replace(first, counts, seconds, batch.revises)
+        else:
+            taken = (counts != 0) | (seconds != 0)
+            counts, seconds = counts + table.site[first:stop, 0], seconds + table.seconds[first:stop]
+        if len(
+            changed := np.flatnonzero(
+                taken & ((counts != table.site[first:stop, 0]) | (seconds != table.seconds[first:stop]))
+            )
+        ):
+            table.site[first + changed, 0], table.seconds[first + changed] = counts[changed], seconds[changed]
+            table.touch(edges.item(changed[0]))
+        if len(edges) - 1 and batch.totals:  # a file's own unknown periods are shown, at either end too
+            table.begun = max(table.begun, stop if self.present is None else 0)
+        keyed = rows.take(~is_site)
+        for index, own in self._by_period(keyed):
+            if not batch.totals:
+                table.set_block(index, self._added_to_block(index, own))
+            elif taken[index - first]:
+                table.set_block(index, Keyed.summed(own.key, own.values))
+        self._name_keys(batch, keyed.key)
+
+    def _to_replace(self, first: int, counts: Ints, seconds: Ints, revises: bool) -> Mask:
+        """The counts at hand are like one more export of the same site, so they must agree with the new ones."""
+        table, stop = self.table, first + len(counts)
+        old, known, was_known = table.site[first:stop, 0], seconds > 0, table.seconds[first:stop] > 0
+        if not (self._is_first and (shared := known & was_known).any()):
+            return known
+        # Any export may end in an unfinished period, whose count gives way to a higher one.
+        was_unfinished = ~np.append(table.seconds[first + 1 : stop + 1] > 0, False)[: len(counts)]
+        is_unfinished = ~np.append(known[1:], False)
+        gives_way = shared & is_unfinished & (counts < old) & ~(revises & was_unfinished)
+        conflicts = shared & (counts != old) & ~gives_way & ~(was_unfinished & (counts > old))
+        # Analytics tools revise their last days. The same source, mostly unchanged, is taken to be such a revision.
+        if conflicts.any() and not (revises and 2 * conflicts.sum() < shared.sum()):
+            at = int(conflicts.argmax())
+            raise FeedError(
+                f"the source has {counts[at]} for {table.time(first + at)}, but {old[at]} is stored; "
+                "use another state file (--sum adds up only the files named together, never the stored counts)"
+            )
+        if conflicts.any():
+            self._controls.note(f"the source has been revised, so {conflicts.sum()} of the stored counts are too")
+        taken: Mask = known & ~gives_way
+        return taken
