@@ -1,0 +1,119 @@
+"""Turns requests into counts by minute and key: of people, of machines, and of what went wrong."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from feeds.access_logs.behaviour import HISTORY_SECONDS, Flag, Window, has, judge
+from feeds.access_logs.counted import Counted, column, summed
+from feeds.access_logs.evidence import KEY_COLUMNS, WholeSite
+from feeds.access_logs.groups import Groups, among
+from feeds.access_logs.requests import EXCLUDED, PAGE, Rules
+from feeds.access_logs.stored_rows import Columns, StoredRows, join, take
+from feeds.batch import ERRORS, LOG_METRICS, PAGES, REQUESTS, Ints, Rows
+from feeds.feed import Changes
+
+MOST_RECENT = 300_000  # requests that are kept to judge later ones by
+PROXY_ADDRESSES = 2  # a log that has shown no more than this many is behind a proxy
+_COLUMNS = ("time", "address", "client", "page", "target")
+
+
+class Audience:
+    """Counts requests in chunks, each in order of time. The sums are the same however the requests are cut up."""
+
+    def __init__(self, rules: Rules, checkpoints: Mapping[str, bytes] | None = None) -> None:
+        self._metric = rules.options.metric
+        self._whole_site = WholeSite(rules, checkpoints) if rules.whole_site else None
+        columns = (*_COLUMNS, "flags", *(KEY_COLUMNS if rules.whole_site or checkpoints is not None else ()))
+        self._recent = StoredRows("recent", columns, MOST_RECENT, checkpoints, lambda rows: rows["time"] // 60)
+        self._first_addresses = StoredRows("addresses", ("key", "time"), PROXY_ADDRESSES + 1, checkpoints)
+
+    def checkpoints(self) -> Changes:
+        tables = [self._recent, self._first_addresses, *(self._whole_site.tables if self._whole_site else ())]
+        return {name: data for table in tables for name, data in table.checkpoints().items()}
+
+    def count(self, requests: pl.DataFrame) -> Counted:
+        if requests["kind"].max() == EXCLUDED:
+            requests = requests.filter(pl.col("kind") != EXCLUDED)
+        if requests.is_empty():
+            return Counted(Rows.empty(len(LOG_METRICS)))
+        time, number = column(requests, "time"), column(requests, "requests")
+        totals = {REQUESTS: number, ERRORS: number * (column(requests, "status") >= 500)}
+        if not self._whole_site and self._metric in ("requests", "errors"):
+            return Counted(summed(time, None, totals))
+
+        is_page = column(requests, "kind") == PAGE
+        chosen = np.flatnonzero(self._whole_site.wanted(requests) if self._whole_site else is_page)
+        new = {name: column(requests, name)[chosen] for name in _COLUMNS}
+        new["flags"] = _flags(requests)[chosen].astype(np.int64)
+        new["flags"] |= self._only_addresses(new)
+        if self._whole_site:
+            new |= self._whole_site.keys(requests, chosen, new)
+        new |= {name: np.zeros(len(chosen), np.int64) for name in self._recent.rows if name not in new}
+
+        earlier = np.flatnonzero(among(self._recent.rows["address"], new["address"]))
+        old = take(self._recent.rows, earlier)
+        window = Window(join(old, new), len(earlier), self._recent.rows)
+        if self._metric != "requests" and len(chosen):
+            window.rows["flags"] = judge(window)
+        flags = window.rows["flags"]
+        pages = _page_views(flags)
+        pages[: len(earlier)] -= _page_views(old["flags"])
+
+        if self._whole_site:
+            counted = self._whole_site.count(requests, chosen, window, pages, totals)
+        else:
+            counted = Counted(
+                Rows.joined([summed(time, None, totals), summed(window.rows["time"], None, {PAGES: pages})])
+            )
+        counted.machines = int(np.count_nonzero(has(new["flags"], Flag.VIEW)) - pages.sum())
+        if self._whole_site or self._metric == "visitors":
+            changed = np.flatnonzero(pages)
+            minutes, clients = window.rows["time"][changed] // 60 * 60, window.rows["client"][changed]
+            counted.visitors = Rows(minutes, clients, pages[changed, None])
+
+        self._recent.rows["flags"][earlier] = flags[: len(earlier)]
+        self._recent.touch(take(old, old["flags"] != flags[: len(earlier)]))
+        self._remember(window.new, int(time[-1]) - HISTORY_SECONDS)
+        return counted
+
+    def _remember(self, new: Columns, since: int) -> None:
+        self._recent.add(take(new, slice(new["time"].searchsorted(since), None)), since)
+        time = self._recent.rows["time"]
+        if (time[1:] < time[:-1]).any():
+            self._recent.rows = take(self._recent.rows, np.argsort(time, kind="stable"))
+
+    def _only_addresses(self, new: Columns) -> Ints | int:
+        """Flags the rows that come before the log has shown more addresses than a proxy would have."""
+        known = self._first_addresses.rows["key"]
+        if len(known) > PROXY_ADDRESSES:
+            return 0
+        others = np.flatnonzero(has(new["flags"], Flag.ASKED) & ~np.isin(new["address"], known))
+        firsts = np.sort(others[Groups(new["address"][others]).firsts()])[: PROXY_ADDRESSES + 1 - len(known)]
+        self._first_addresses.add({"key": new["address"][firsts], "time": new["time"][firsts]})
+        end = firsts[-1] if len(known) + len(firsts) > PROXY_ADDRESSES else len(new["time"])
+        flags: Ints = (np.arange(len(new["time"])) < end) * Flag.ONLY_ADDRESS
+        return flags
+
+
+def _flags(requests: pl.DataFrame) -> Ints:
+    """What each request says of itself."""
+    status = pl.col("status")
+    asked = (pl.col("kind") == PAGE) & (~status.is_between(300, 399) | (status == 304))
+    facts = {
+        Flag.ASKED: asked,
+        Flag.VIEW: asked & status.is_between(200, 304),
+        Flag.PRIVATE: pl.col("private"),
+        Flag.ANONYMOUS: pl.col("anonymous"),
+    }
+    return (
+        requests.select(pl.sum_horizontal(fact.cast(pl.UInt8) * int(flag) for flag, fact in facts.items()))
+        .to_series()
+        .to_numpy()
+    )
+
+
+def _page_views(flags: Ints) -> Ints:
+    views: Ints = (flags & (Flag.VIEW | Flag.MACHINE) == Flag.VIEW).astype(np.int64)
+    return views

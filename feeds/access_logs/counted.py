@@ -1,0 +1,47 @@
+"""What is made of a chunk of requests."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from feeds.access_logs.groups import Groups, changes
+from feeds.batch import LOG_METRICS, SITE, Ints, Key, Mask, Rows
+
+Metrics = Mapping[int, Ints | Mask]  # what each row adds, by the metric's place in LOG_METRICS
+
+
+@dataclass
+class Counted:
+    """Its fields are those of a LogBatch."""
+
+    rows: Rows
+    visitors: Rows | None = None
+    names: Callable[[Ints], Mapping[int, Key]] = lambda ids: {}
+    addresses: Mapping[int, str] = field(default_factory=dict)
+    machines: int = 0  # page views that were taken out for their client's behaviour
+
+
+def column(requests: pl.DataFrame, name: str) -> Ints:
+    """A column of numbers. Hashes become signed, and a null becomes 0."""
+    values = requests[name].fill_null(0).to_numpy()
+    return values.view(np.int64) if values.dtype == np.uint64 else values
+
+
+def summed(time: Ints, key: Ints | None, metrics: Metrics, seconds: int = 60) -> Rows:
+    """The sums by minute: for the site, or else for each row's key where it has one."""
+    time = time // seconds * seconds
+    if key is None:
+        order: Ints | slice = slice(None)
+        key, firsts = np.full(len(time), SITE), np.flatnonzero(changes(time))
+    else:
+        keyed = np.flatnonzero(key)
+        order = keyed[Groups(key[keyed]).order]
+        time, key = time[order], key[order]
+        firsts = np.flatnonzero(changes(time) | changes(key))
+    values = np.zeros((len(LOG_METRICS), len(firsts)), np.int64)
+    for metric, added in metrics.items():
+        if len(firsts) and added.any():
+            np.add.reduceat(added[order], firsts, dtype=np.int64, out=values[metric])
+    return Rows(time[firsts], key[firsts], values.T)
