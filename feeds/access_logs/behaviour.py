@@ -14,6 +14,7 @@ MOST_PAGES = 100  # that a person asks for in an hour
 MOST_REPEATS = 15  # of one target in an hour
 STEADY_GAPS = 4  # this many equal gaps between requests for one page show a timer
 SHORTEST_GAP, LONGEST_GAP = 20, 31 * 60  # seconds; shorter gaps are equal too often by chance
+BURST, BURST_SECONDS = 4, 5  # more queries to one path than this, so quickly, come from a page and not its reader
 VERDICT_SECONDS = 30 * 60  # how long a verdict outlasts the behaviour
 HISTORY_SECONDS = STEADY_GAPS * LONGEST_GAP + 600  # all that the rules look back on, and a margin for late lines
 SHARED_AGENTS = 3  # an address with this many is shared
@@ -38,7 +39,8 @@ class Flag(IntEnum):
     SCRAPER = 4096  # it is in excess, or soon follows one that is
     MACHINE = 8192  # it is a poller's or a scraper's, or led up to one
     REFERRED = 16384  # by another site
-    OVER_LIMIT = ON_TIMER | REPEAT | EXCESS
+    IN_BURST = 32768
+    OVER_LIMIT = ON_TIMER | REPEAT | EXCESS | IN_BURST
     KNOWN = POLLER | SCRAPER  # the lines before it are enough to show a machine
 
 
@@ -65,7 +67,7 @@ def judge(window: Window) -> Ints:
     flags, time, client = rows["flags"], rows["time"], rows["client"]
     # Few addresses come near any limit, so the rules run on those alone.
     near = has(flags, Flag.OVER_LIMIT)
-    near[Groups(client).beyond(MOST_PAGES)] = near[Groups(client ^ rows["page"]).beyond(STEADY_GAPS)] = True
+    near[Groups(client).beyond(MOST_PAGES)] = near[Groups(client ^ rows["page"]).beyond(min(STEADY_GAPS, BURST))] = True
     if near.any():
         suspects = np.flatnonzero(among(rows["address"], rows["address"][near]))
         suspects = suspects[np.argsort(time[suspects], kind="stable")]
@@ -81,19 +83,21 @@ def _verdicts(rows: Columns, window: Window) -> Ints:
     pages, targets = (Groups(np.where(asked, client ^ rows[column], alone)) for column in ("page", "target"))
     timer_start = _timer_start(pages, time)
     timed, repeated = timer_start != NEVER, _too_many(targets, time, MOST_REPEATS)
+    burst = (time - pages.earlier(time, BURST) <= BURST_SECONDS) & (pages.earlier(rows["target"]) != rows["target"])
     clients, hour_ago = Groups(client), time - HOUR_SECONDS
-    if not (timed | repeated | _too_many(clients, time, MOST_PAGES) | has(flags, Flag.OVER_LIMIT)).any():
+    if not (timed | repeated | burst | _too_many(clients, time, MOST_PAGES) | has(flags, Flag.OVER_LIMIT)).any():
         return flags
 
-    def marks(groups: Groups, limit: Flag, began: Ints, verdict: Flag) -> Ints:
+    def marks(groups: Groups, limit: Flag, began: Ints, verdict: Flag, lasts: int = VERDICT_SECONDS) -> Ints:
         """A row over the limit marks its group's rows for a while after it, and back to when the behaviour began."""
         over = has(flags, limit)
-        known = time - groups.latest(over, time) <= VERDICT_SECONDS
+        known = time - groups.latest(over, time) <= lasts
         reached = time >= groups.least_to_come(np.where(over, began, time + 1))
         return known * verdict | (known | reached) * Flag.MACHINE
 
     judged = (time >= window.new["time"][0]) & ~_shared(rows, window)
-    flags |= (judged & timed) * Flag.ON_TIMER | (judged & repeated) * Flag.REPEAT
+    flags |= (judged & timed) * Flag.ON_TIMER | (judged & repeated) * Flag.REPEAT | (judged & burst) * Flag.IN_BURST
+    flags |= marks(pages, Flag.IN_BURST, time - BURST_SECONDS, Flag.POLLER, BURST_SECONDS)
     flags |= marks(pages, Flag.ON_TIMER, np.where(timed, timer_start, time), Flag.POLLER)
     flags |= marks(targets, Flag.REPEAT, hour_ago, Flag.POLLER)
     # A page that polls in the background does not make its reader a machine.

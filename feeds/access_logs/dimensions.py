@@ -23,8 +23,9 @@ _SECTION, _SUBSECTION = r"^/[^/]*", r"^/[^/]*/[^/]+"
 
 
 def ids_of(hashes: Ints, dimension: Dimension, parents: Ints | int = SITE) -> Ints:
-    # The top bit is clear so that SQLite and JSON take an id as it is.
-    ids: Ints = (hashes ^ parents * 31) & (1 << 63) - 1 - DIMENSION_BITS | DIMENSIONS.index(dimension)
+    """A section and a page of one name differ in their high bits too, since `Groups` ignores the low ones."""
+    index = DIMENSIONS.index(dimension)
+    ids: Ints = (hashes ^ (parents * 31 ^ index << 56)) & (1 << 63) - 1 - DIMENSION_BITS | index
     return ids
 
 

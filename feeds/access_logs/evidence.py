@@ -88,7 +88,7 @@ class WholeSite:
     def count(self, requests: pl.DataFrame, chosen: Ints, window: Window, pages: Ints, totals: Metrics) -> Counted:
         rows, new, first_new = window.rows, window.new, window.first_new
         flags, time = rows["flags"], rows["time"]
-        _excuse_scanners(window)
+        _excuse_machines(window, self._scripts_count)
         people, behind_proxy = ~has(flags, Flag.KNOWN), proxied(window)
         served, failures = (np.flatnonzero(people & has(flags, flag)) for flag in (Flag.SERVED, Flag.FAILURE))
 
@@ -201,15 +201,18 @@ def _failed_logins(requests: pl.DataFrame, chosen: Ints) -> Mask:
     return denied
 
 
-def _excuse_scanners(window: Window) -> None:
-    """What a client meets while it tries paths that do not exist is no failure of the site's."""
+def _excuse_machines(window: Window, scripts_count: bool) -> None:
+    """A failure is not a person's if its client is trying paths that do not exist, or posts without viewing a page."""
     rows = window.rows
     failures = np.flatnonzero(has(window.new["flags"], Flag.FAILURE)) + window.first_new
     theirs = np.flatnonzero(among(rows["client"], rows["client"][failures]))
-    clients, time = Groups(rows["client"][theirs]), rows["time"][theirs]
-    missed = np.where(has(rows["flags"][theirs], Flag.MISS), time, NEVER)
+    clients, time, flags = Groups(rows["client"][theirs]), rows["time"][theirs], rows["flags"][theirs]
+    missed = np.where(has(flags, Flag.MISS), time, NEVER)
     misses = np.sum([time - clients.earlier(missed, back + 1) < HOUR_SECONDS for back in range(SCAN_REQUESTS)], axis=0)
-    rows["flags"][theirs[(misses >= SCAN_MISSES) & (theirs >= window.first_new)]] &= ~Flag.FAILURE
+    excused = misses >= SCAN_MISSES
+    if not scripts_count:
+        excused |= ~has(flags, Flag.ASKED) & (time - clients.latest(has(flags, Flag.VIEW), time) > 2 * HOUR_SECONDS)
+    rows["flags"][theirs[excused & (theirs >= window.first_new)]] &= ~Flag.FAILURE
 
 
 def _busiest(by_machines: pl.DataFrame, agents: Ints) -> dict[int, str]:
