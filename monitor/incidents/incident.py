@@ -35,3 +35,8 @@ class Incident:
     key: int = 0  # the id of its place in the table of counts
     statuses: dict[int, int] = field(default_factory=dict)  # how many visitors got each failing status
     address: str = field(default="", compare=False)  # of a lone client: for the terminal, and never stored or sent
+    over: bool = False  # it has ended; only counts with no time need this, since they have no `end`
+
+    @property
+    def is_open(self) -> bool:
+        return self.end is None and not self.over

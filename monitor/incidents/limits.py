@@ -1,0 +1,103 @@
+"""What each minute's counts are worth as evidence at each place, and how much of it raises or ends a case."""
+
+import numpy as np
+
+from feeds.batch import ACTIVE, DENIED, FAILED, LOG_TIME, MACHINES, REQUESTS, SESSIONS, TIMED
+from monitor.bayes.poisson import Floats
+from monitor.incidents.places import (
+    DENIED_RATE,
+    FAILURE_SHARE,
+    MACHINE_RATE,
+    RESPONSE_TIME,
+    SHARE,
+    VISITOR_RATE,
+    Places,
+)
+from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, TESTS, State
+
+# For each test: the total that raises a case and the fewest minutes that may reach it, then the same to end one.
+_TABLE = {
+    FAILING: (16.0, 1, 8.0, 5),
+    FALLING: (18.0, 2, 8.0, 2),
+    SLOW: (18.0, 3, 12.0, 5),
+    LOGINS: (10.0, 5, 10.0, 10),
+    CRAWLING: (20.0, 10, 20.0, 20),
+}
+_RAISE, _RAISE_MINUTES, _END, _END_MINUTES = np.array([_TABLE[test] for test in TESTS]).T[:, :, None]
+_OVER_RECORD = 1.3  # a place that has come near its limit lately needs this much more than it reached
+HIGHEST_RECORD = 2.0
+
+_LEAST_FAILURE_SHARE = 0.005
+_FAILURE_FADES = 0.5 / 60  # nats a minute, so that stray failures days apart do not add up
+_BUSY = 10.0  # visitors a minute; more prove no more, since doubt about the rate then outweighs chance
+_GONE, _GONE_ELSEWHERE, _BACK = 6.0, 3.0, 2.5  # the missed visitors that one who comes makes up for
+_SLOWER = 110.0  # three times, as log_time counts
+_QUICK = 550.0  # a quarter of a second is never slow
+_LEAST_TIME_VARIANCE = 70.0**2
+REQUESTS_A_CLUMP = 10.0
+
+
+def slow_from(places: Places) -> Floats:
+    return np.maximum(places.shares.mean[RESPONSE_TIME] + _SLOWER, _QUICK)
+
+
+class Limits:
+    """They hold until a period closes, or a case opens or ends. `sure_rates` are in visitors a minute, by column."""
+
+    def __init__(self, state: State, sure_rates: Floats, strictness: float, by_requests: bool) -> None:
+        places, cusums = state.places, state.cusums
+        mean, variance, exposure = places.shares.mean, places.shares.variance, places.shares.exposure
+        self._parents, self._by_requests = places.parents, by_requests
+        self.open = is_open = np.zeros(cusums.total.shape, bool)
+        for case in state.cases:
+            if case.end is None and case.test is not None:
+                is_open[case.test, places.column(case.key)] = True
+
+        # Each visitor is a trial, of the usual share of failures against a broken one. A busy place can show less.
+        usual = (places.shares.counts[FAILURE_SHARE] + 0.2) / (exposure[FAILURE_SHARE] + 20.0)
+        usual = np.minimum(np.maximum(usual, _LEAST_FAILURE_SHARE), 0.9)
+        broken = np.maximum(3.0 / np.minimum(np.maximum(mean[VISITOR_RATE], 5.0), 30.0), 1.0 - (1.0 - usual) ** 5)
+        self._failed, self._served = np.log(broken / usual), np.log((1.0 - broken) / (1.0 - usual))
+
+        # The site and its hosts miss visitors by the clock. Other places miss their share of their parent's.
+        whole = places.are("host") | places.are("site")
+        share = mean[SHARE] * ~whole
+        scale = np.maximum(variance[SHARE] / np.maximum(share, 1e-9), 1.0) ** ~whole
+        scale = np.maximum(scale, np.where(whole, sure_rates, mean[VISITOR_RATE]) / _BUSY)
+        self._due, self._share = sure_rates / scale, share / scale
+        self._came = np.where(is_open[FALLING], _BACK, np.where(whole, _GONE, _GONE_ELSEWHERE)) / scale
+
+        self._slow_from = slow_from(places)
+        self._slowness = 2.0 * _SLOWER / np.maximum(variance[RESPONSE_TIME], _LEAST_TIME_VARIANCE)
+        self._logins = np.maximum(10.0 * mean[DENIED_RATE], 5.0)
+        self._machines = max(5.0 * mean.item(MACHINE_RATE, 0), 2.0)
+
+        plain = _RAISE * strictness
+        raising = plain * np.maximum(_OVER_RECORD * cusums.record, 1.0)
+        raising[FALLING, ~whole & (places.hours < 168)] = np.inf
+        raising[SLOW, (places.hours < 24) | (exposure[RESPONSE_TIME] < 30)] = np.inf
+        raising[LOGINS, places.hours < 1] = np.inf
+        raising[CRAWLING, places.hours.item(0) >= 24 :] = np.inf
+        self.limits = np.where(is_open, _END, np.where(cusums.held, np.inf, raising))
+        self.recorded = ~(is_open | cusums.held) / plain
+        self._signs = np.where(is_open, -1.0, 1.0) * ~cusums.held
+        self._most = np.where(
+            is_open, _END / _END_MINUTES, np.where(_RAISE_MINUTES > 1, plain / _RAISE_MINUTES, np.inf)
+        )
+        self._most += 0.001
+
+    def steps(self, counts: Floats) -> Floats:
+        """From counts by metric, minute and place, to steps by minute, test and place."""
+        steps = np.zeros((counts.shape[1], *self.limits.shape))
+        served = np.maximum(counts[SESSIONS], counts[ACTIVE] > 0)
+        steps[:, FAILING] = self._failed * counts[FAILED] + self._served * served - _FAILURE_FADES
+        came = served + counts[FAILED]
+        if self._by_requests:
+            came[:, 0] = np.ceil(counts[REQUESTS, :, 0] / REQUESTS_A_CLUMP)
+        steps[:, FALLING] = self._due + self._share * counts[SESSIONS][:, self._parents] - self._came * came
+        slowness = self._slowness * (counts[LOG_TIME] - self._slow_from * counts[TIMED])
+        steps[:, SLOW] = np.maximum(slowness, -self._most[SLOW] * counts[TIMED]) - _FAILURE_FADES
+        steps[:, LOGINS] = counts[DENIED] / self._logins - 1.0
+        steps[:, CRAWLING, 0] = counts[MACHINES, :, 0] / self._machines - 1.0
+        steps *= self._signs
+        return np.minimum(steps, self._most, out=steps)

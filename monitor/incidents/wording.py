@@ -1,0 +1,282 @@
+"""Gives a case its figures, its severity and its sentences."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+
+from feeds.batch import (
+    ACTIVE,
+    DENIED,
+    ERRORS,
+    FAILED,
+    LOG_TIME,
+    MACHINES,
+    REQUESTS,
+    SESSIONS,
+    SITE,
+    TIMED,
+    dimension_of,
+)
+from feeds.periods import DAY, DAY_SECONDS
+from feeds.table import CountTable, Keyed
+from monitor.formats import format_duration, format_time, noun_of, plural
+from monitor.incidents.causes import cause_of_change, largest, listed, mostly, name_of
+from monitor.incidents.cost import Cost, Visit, against_usual, of_failures
+from monitor.incidents.incident import Incident
+from monitor.incidents.places import (
+    DENIED_RATE,
+    FAILURE_SHARE,
+    MACHINE_RATE,
+    REQUEST_RATE,
+    RESPONSE_TIME,
+    lineage,
+)
+from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, State
+from monitor.planned import Planned
+
+_ENDINGS = {
+    "accepted": ". It is now accepted as the new level",
+    "retired": ". It is no longer followed",
+    "merged": ". It goes on as part of a wider incident",
+}
+_TRICKLE = 0.05  # of the usual visitors, which is still silence
+_SURELY_MISSED = 10.0  # visitors
+_HEAVY, _LEAST_HEAVY = 10.0, 100.0  # machines matter at that many times all usual requests, and that many a minute
+
+
+class Wording:
+    def __init__(
+        self, table: CountTable, state: State, noun: str, planned: Sequence[Planned], addresses: Mapping[int, str]
+    ) -> None:
+        self._table, self._state, self._noun, self._planned, self._addresses = table, state, noun, planned, addresses
+
+    def __call__(self, case: Case) -> Incident:
+        shown = self._table.clock.shown
+        is_whole = dimension_of(case.key) in ("site", "host") and not case.members
+        incident = Incident(
+            id=case.id,
+            kind=case.kind,
+            severity="critical"
+            if case.kind == "failing" or (is_whole and case.kind in ("drop", "silence"))
+            else "warning",
+            where=self._table.name(case.key),
+            start=shown(case.start),
+            end=None if case.end is None else shown(case.end),
+            raised=shown(case.raised),
+            key=case.key,
+            over=case.end is not None and self._table.clock.timeless,
+        )
+        if case.test is None:
+            incident = self._change(case, incident)
+        else:
+            describe = {
+                FAILING: self._failing,
+                FALLING: self._falling,
+                SLOW: self._slow,
+                LOGINS: self._logins,
+                CRAWLING: self._crawling,
+            }[case.test]
+            incident = describe(case, incident, self._state.recent.totals(case.start, self._until(case)))
+        message = incident.message + _ENDINGS.get(case.ending, "")
+        if self._is_planned(case):
+            return replace(incident, severity="note", message=f"{message}. It is within a planned event")
+        return replace(incident, message=message)
+
+    def _change(self, case: Case, incident: Incident) -> Incident:
+        table, rising = self._table, case.kind == "spike"
+        until = min(case.counted, case.end or case.counted)
+        first, stop = max(table.index_at(case.start), 0), table.index_at(until - 1) + 1
+        noun, observed, visit, cause = self._noun, case.observed, Visit(), ""
+        if case.metric == "sessions":
+            noun, visit = noun_of("pages", logs=True), Visit.at(self._state.places, case.key)
+            observed = int(table.series("pages", case.key, first, stop).clip(0).sum())
+        cost = against_usual(observed, case.usual, case.excess, stop - first, visit)
+        subject = self._subject(case.key)
+        if case.members:
+            subject = plural(len(case.members), "key")
+            cause = f"Among them are {listed(name_of(table, key) for key in case.members[:3])}"
+        elif case.metric in ("sessions", "pages") and case.kind != "silence":
+            cause = cause_of_change(table, case.key, first, stop, cost.usual, rising)
+        figures = f"{plural(observed, noun) if observed else f'no {noun}s'} {self._when(case)}, {_usually(cost.usual)}"
+        if case.key == SITE and not case.members:
+            message = figures[0].upper() + figures[1:]
+        else:
+            message = f"{subject} {'had' if case.end or case.members else 'has had'} {figures}"
+        return replace(_with_cost(incident, cost), message=message, cause=cause)
+
+    def _failing(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
+        table, places, counts = self._table, self._state.places, _at(totals, case.key)
+        failed, visitors = counts[FAILED], counts[FAILED] + counts[SESSIONS]
+        statuses = statuses_at(table, totals, case.key)
+        common = [str(status) for status, count in statuses.most_common(2) if count >= 0.2 * statuses.total()]
+        got = f"{failed:,} of {plural(visitors, 'visitor')} got {' or '.join(common) or 'an error'}"
+        anyway = places.usual(FAILURE_SHARE, case.key) * visitors
+        cost = of_failures(counts[ACTIVE], round(max(failed - anyway, 0)), Visit.at(places, case.key))
+        return replace(
+            _with_cost(incident, cost),
+            message=f"{self._subject(case.key)} {_is(case)} failing: {got} {self._when(case)}",
+            cause=mostly(table, largest(table, totals, FAILED, case.key, "section"), failed),
+            statuses=dict(statuses),
+        )
+
+    def _falling(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
+        table, places, counts, until = self._table, self._state.places, _at(totals, case.key), self._until(case)
+        due, excess = self._state.usual_visitors(table, case.key, case.start, until)
+        periods = (until - case.start) / table.period.total_seconds()
+        dimension = dimension_of(case.key)
+        # A referrer brings whole visits, though only their first views name it.
+        visit = Visit.at(places, SITE if dimension == "referrer" else case.key)
+        views = round(counts[SESSIONS] * visit.mean) if dimension == "referrer" else counts[ACTIVE]
+        incident = _with_cost(incident, against_usual(views, due, excess, periods, visit))
+        came = f"{plural(counts[SESSIONS], 'visitor') if counts[SESSIONS] else 'no visitors'} {self._when(case)}"
+        verb = "sent" if dimension == "referrer" else "had"
+        message = f"{self._subject(case.key)} {'' if case.end else 'has '}{verb} {came}, {_usually(due)}"
+        if dimension not in ("site", "host") or counts[SESSIONS] > _TRICKLE * due:
+            return replace(incident, message=message)
+        requests, were = counts[REQUESTS], "were" if case.end else "are"
+        if requests <= counts[ACTIVE] + 2:
+            cause = "Requests stopped" if case.end else "Requests have stopped"
+        elif 2 * counts[ERRORS] >= requests:
+            status = next(iter(statuses_at(table, totals, case.key).most_common(1)), ("with a server error",))[0]
+            cause = f"Requests {were} still arriving, and {were} answered {status}"
+        elif 2 * counts[MACHINES] >= requests:
+            cause = f"Only machines {were} still making requests"
+        else:
+            cause = f"Requests {were} still arriving, but nobody {_is(case)} being served a page"
+        return replace(incident, kind="silence", message=message, cause=cause)
+
+    def _slow(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
+        counts = _at(totals, case.key)
+        took = _response_time(counts[LOG_TIME] / max(counts[TIMED], 1))
+        usual = _response_time(self._state.places.usual(RESPONSE_TIME, case.key))
+        waited = f"{plural(counts[TIMED], 'visitor')} waited about {took} {self._when(case)}, where {usual} is usual"
+        message = f"{self._subject(case.key)} {_is(case)} slow: {waited}"
+        return replace(incident, observed=counts[ACTIVE], message=message)
+
+    def _logins(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
+        table, count = self._table, _at(totals, case.key)[DENIED]
+        usual = self._state.places.usual(DENIED_RATE, case.key) * self._state.recent.minutes(
+            case.start, self._until(case)
+        )
+        had = f"{'had' if case.end else 'has had'} {plural(count, 'failed login')}"
+        message = f"{self._subject(case.key)} {had} {self._when(case)}, {_usually(usual)}"
+        cause = mostly(table, largest(table, totals, DENIED, case.key, "section"), count)
+        incident = replace(incident, observed=count, usual=round(usual, 1), message=message, cause=cause)
+        machines = _at(totals, SITE)[MACHINES]
+        if (
+            any(other.test == CRAWLING and _overlap(case, other) for other in self._state.cases)
+            and machines > count / 2
+        ):
+            agent, address, _ = self._busiest_machine(totals)
+            return replace(incident, cause=". ".join(filter(None, (cause, agent))), address=address)
+        return incident
+
+    def _crawling(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
+        places, count = self._state.places, _at(totals, SITE)[MACHINES]
+        minutes = self._state.recent.minutes(case.start, self._until(case))
+        usual = places.usual(MACHINE_RATE, SITE) * minutes
+        cause, address, share = self._busiest_machine(totals)
+        others = {other.test for other in self._state.cases if _overlap(case, other)}
+        heavy = count >= max(_HEAVY * places.usual(REQUEST_RATE, SITE), _LEAST_HEAVY) * minutes
+        matters = (heavy and share < 0.8 and LOGINS not in others) or (heavy and bool(others & {FAILING, SLOW}))
+        made = f"{'made' if case.end else 'have made'} {plural(count, 'request')}"
+        return replace(
+            incident,
+            severity="warning" if matters else "note",
+            observed=count,
+            usual=round(usual, 1),
+            message=f"Machines {made} {self._when(case)}, {_usually(usual)}",
+            cause=cause,
+            address=address,
+        )
+
+    def _busiest_machine(self, totals: Keyed) -> tuple[str, str, float]:
+        """A sentence about it, its address if it has just one, and its share of the machines' requests."""
+        site = _at(totals, SITE)
+        for key, count in largest(self._table, totals, MACHINES, SITE, "machine")[:1]:
+            share = count / max(site[MACHINES], count)
+            sentence = f"{name_of(self._table, key)} made {count / max(site[REQUESTS], count):.0%} of all requests"
+            return f"The agent {sentence}", self._addresses.get(key, "") if share > 0.5 else "", share
+        return "", "", 0.0
+
+    def _is_planned(self, case: Case) -> bool:
+        """Whether it lies in a planned event, and has not been seen to outlast it."""
+        if case.test is None:
+            seen = case.last - int(self._table.period.total_seconds())
+        elif case.test == FALLING:
+            rate = self._state.usual_visitors(self._table, case.key, case.start, case.last)[0] / max(
+                case.last - case.start, 1
+            )
+            seen = case.last - round(_SURELY_MISSED / max(rate, 1e-4))
+        else:
+            seen = case.last - 120
+        events = [each for each in self._planned if each.maintenance or case.kind != "failing"]
+        # One that someone has been told of is quiet while it is muted, and keeps its severity in the record.
+        began = case.raised if case.end else self._state.now
+        return any(each.start <= began for each in events if each.end > case.start) and any(
+            each.start <= began + max(seen - began, 0) and seen < each.end for each in events
+        )
+
+    def _until(self, case: Case) -> int:
+        return self._state.now if case.end is None else case.end
+
+    def _subject(self, key: int) -> str:
+        return "The site" if key == SITE else name_of(self._table, key) or "One part of the site"
+
+    def _when(self, case: Case) -> str:
+        until = case.end or (case.counted if case.test is None else self._state.now)
+        lasted = format_duration(timedelta(seconds=until - case.start))
+        if not (start := self._table.clock.shown(case.start)):
+            return f"in {lasted}"
+        time = format_time(start)
+        time = (
+            time[:10]
+            if self._table.period >= DAY and case.test is None
+            else time
+            if until - case.start > DAY_SECONDS / 2
+            else time[11:]
+        )
+        return f"in {lasted} from {time}" if case.end else f"since {time}"
+
+
+def statuses_at(table: CountTable, totals: Keyed, place: int) -> Counter[int]:
+    """A status is counted for first-level sections, so a deeper one has those of the section that holds it."""
+    place = next(key for key in lineage(table, place) if dimension_of(table.keys[key].parent) != "section")
+    statuses: Counter[int] = Counter()
+    keys, values = totals.only("status")
+    for key, count in zip(keys.tolist(), values[:, FAILED].tolist(), strict=True):
+        if key in table.keys and place in lineage(table, key):
+            statuses[int(table.keys[key].name)] += count
+    return Counter(dict(sorted(statuses.items())))
+
+
+def _at(totals: Keyed, key: int) -> list[int]:
+    return list(totals.of(np.array([key]))[0].tolist())
+
+
+def _with_cost(incident: Incident, cost: Cost) -> Incident:
+    lost, low, high = (round(each - cost.observed, 1) for each in (cost.usual, cost.low, cost.high))
+    return replace(
+        incident, observed=cost.observed, usual=round(cost.usual, 1), lost=lost, lost_low=low, lost_high=high
+    )
+
+
+def _overlap(one: Case, other: Case) -> bool:
+    return one.start < (other.end or math.inf) and other.start < (one.end or math.inf)
+
+
+def _is(case: Case) -> str:
+    return "was" if case.end else "is"
+
+
+def _usually(count: float) -> str:
+    return f"where {f'about {count:,.0f}' if count >= 0.5 else 'none'} would be usual"
+
+
+def _response_time(log_time: float) -> str:
+    milliseconds = math.expm1(log_time / 100)
+    return f"{milliseconds:.0f} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:,.1f} s"

@@ -1,0 +1,57 @@
+"""Discounted conjugate rates for many keys at once, such as each section's visitors for every visitor to its host."""
+
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from feeds.batch import Ints, Mask
+from monitor.bayes.gamma import Gamma
+from monitor.bayes.poisson import Floats
+
+_JEFFREYS = 0.5
+
+
+class Shares(Struct):
+    """Counts are Poisson in share × exposure, so each share has a Gamma posterior. A column is a key."""
+
+    counts: Floats
+    exposure: Floats
+    squares: Floats  # each period's squared error, over its exposure
+    periods: Floats  # that had any exposure
+
+    @classmethod
+    def empty(cls, measures: int, keys: int) -> Self:
+        return cls(*np.zeros((4, measures, keys)))
+
+    @property
+    def mean(self) -> Floats:
+        """Of the counts alone, and 0 where nothing has been seen."""
+        return self.counts / np.maximum(self.exposure, 1e-9)
+
+    @property
+    def variance(self) -> Floats:
+        """Of a count, for each unit of exposure. It is the mean where counts are truly Poisson."""
+        return self.squares / np.maximum(self.periods, 1.0)
+
+    def posterior(self, measure: int, column: int) -> Gamma:
+        return Gamma(self.counts.item(measure, column) + _JEFFREYS, self.exposure.item(measure, column) + _JEFFREYS)
+
+    def learn(self, counts: Floats, exposure: Floats, discount: float, usable: Mask) -> None:
+        """Take in one period. A share that is not usable in it neither learns nor forgets."""
+        compared = usable & (exposure > 0) & (self.exposure > 0)
+        error = (counts - self.mean * exposure) ** 2 / np.maximum(exposure, 1e-9)
+        kept = np.where(usable, discount, 1.0)
+        self.counts = kept * self.counts + usable * counts
+        self.exposure = kept * self.exposure + usable * exposure
+        self.squares = kept * self.squares + compared * error
+        self.periods = kept * self.periods + compared
+
+    def forget(self, measure: int, columns: Mask) -> None:
+        for sums in (self.counts, self.exposure, self.squares, self.periods):
+            sums[measure, columns] = 0.0
+
+    def rearranged(self, columns: Ints) -> Self:
+        """With those columns, where -1 is a new key."""
+        parts = (self.counts, self.exposure, self.squares, self.periods)
+        return type(self)(*(sums[:, columns] * (columns >= 0) for sums in parts))
