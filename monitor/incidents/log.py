@@ -26,8 +26,7 @@ class IncidentLog:
 
     @property
     def open(self) -> list[Incident]:
-        """Worst first: critical, blind, warning, note."""
-        return sorted((self._incidents[id] for id in self._open), key=lambda each: (_rank(each), _age(each), each.id))
+        return worst_first(self._incidents[id] for id in self._open)
 
     def put(self, incident: Incident) -> None:
         """Open it, or alter or end the one that has its id."""
@@ -52,6 +51,11 @@ class IncidentLog:
             if incident.end and incident.end > time:
                 self.put(replace(incident, end=None, over=False))
         return withdrawn
+
+
+def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+    """Critical, blind, warning, then note."""
+    return sorted(incidents, key=lambda each: (_rank(each), _age(each), each.id))
 
 
 def _rank(incident: Incident) -> int:
