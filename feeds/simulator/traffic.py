@@ -1,19 +1,23 @@
 """Simulated hourly counts whose true rate is known."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import islice, pairwise
+from typing import Literal, get_args
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from feeds.batch import Batch
+from feeds.batch import NO_ZONE, SITE, CountBatch, Offsets, Rows
+from feeds.clock import Clock
 from feeds.errors import FeedError
 from feeds.feed import Feed
 from feeds.limits import MAX_COUNT
 from feeds.observation import Observation
-from feeds.periods import DAY, HOUR, in_zone
+from feeds.options import FeedOptions
+from feeds.periods import DAY, HOUR, HOUR_SECONDS, from_seconds, to_seconds
 
 START = datetime(2026, 1, 5, tzinfo=UTC)  # a Monday
 
@@ -21,15 +25,33 @@ _WEEKDAY_FACTORS = (1.08, 1.14, 1.12, 1.08, 1.0, 0.76, 0.82)
 _DRIFT_HOURS = 21 * 24
 _DRIFT_SIZE = 0.12
 _BURST_SHAPE = 120.0  # each hour strays about 9% from its rate
+_PERIODS_AT_ONCE = 168
+
+Kind = Literal["failing", "slow", "flood", "drop"]
 
 
 @dataclass(frozen=True, slots=True)
 class Incident:
-    """Traffic times `factor`, for `hours`, from `at` hours after the start. A factor of 0 is an outage."""
+    """Traffic times `factor`, for `hours`, from `at` hours after the start. A factor of 0 is an outage.
+
+    `where` is a section such as "/checkout", or a referrer: the part that drops or that a spike's visitors go to or
+    come from. The other kinds show only in a simulated log: "failing" answers 5xx there, "slow" takes `factor` times
+    as long (30 unless it is over 1), and "flood" adds `factor` failed logins for each page view (10 unless over 1).
+    """
 
     at: float
     hours: float
-    factor: float
+    factor: float = 0.0
+    kind: Kind | None = None
+    where: str = ""
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *get_args(Kind)):
+            raise FeedError(f"{self.kind!r} cannot be simulated: the kinds are {', '.join(get_args(Kind))}")
+
+    @property
+    def changes_counts(self) -> bool:
+        return self.kind in (None, "drop") and (not self.where or self.factor > 1)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,13 +60,15 @@ class SimulatedObservation(Observation):
     count: int
     true_rate: float  # visits an hour, incidents included, before this period's burst
     incident_factor: float
+    incidents: tuple[Incident, ...] = ()  # those under way, with `at` counted from this period's start
 
 
 @dataclass(kw_only=True)
 class Simulator(Feed):
     """Plain Poisson counts at `rate`, or else a site around `average` with rhythm, drift and bursts.
 
-    The same seed gives the same counts on every pass. Without `hours` it never ends.
+    The same seed gives the same counts on every pass. It begins with the period that holds `start`, and without
+    `hours` it never ends.
 
     >>> [hour.true_rate for hour in Simulator(rate=5, hours=3, incidents=[Incident(at=1, hours=1, factor=0)])]
     [5.0, 0.0, 5.0]
@@ -59,46 +83,79 @@ class Simulator(Feed):
     period: timedelta = HOUR
 
     def __post_init__(self) -> None:
-        peak = (self.average if self.rate is None else self.rate) * max([1.0, *(i.factor for i in self.incidents)])
+        peak = (self.average if self.rate is None else self.rate) * max(
+            [1.0, *(i.factor for i in self.incidents if i.changes_counts)]
+        )
         if not 0 <= peak <= MAX_COUNT / 1000:
             raise FeedError(f"a simulated rate must be from 0 to {MAX_COUNT / 1000:.0e} an hour, not {peak}")
+        zone = self.start.tzinfo
+        self.options = FeedOptions(every=self.period, tz=zone if isinstance(zone, ZoneInfo) else None)
 
-    def batches(self) -> Iterator[Batch]:
-        raise NotImplementedError
+    def batches(self) -> Iterator[CountBatch]:
+        periods = iter(self)
+        while chunk := list(islice(periods, _PERIODS_AT_ONCE)):
+            offsets = offsets_of(chunk)
+            yield CountBatch(
+                rows=Rows(offsets.time, np.full(len(chunk), SITE), np.array([[each.count] for each in chunk])),
+                offsets=offsets,
+                period=self.period,
+                seconds=np.array([round(each.hours * HOUR_SECONDS) for each in chunk]),
+                true_rates=true_rates_of(chunk),
+            )
 
     def __iter__(self) -> Iterator[SimulatedObservation]:
         random = np.random.default_rng(self.seed)
-        length = self.period / HOUR
-        persistence = math.exp(-length / _DRIFT_HOURS)
+        persistence = math.exp(-(self.period / HOUR) / _DRIFT_HOURS)
+        periods = None if self.hours is None else math.ceil(round(self.hours / (self.period / HOUR), 6))
         drift = 0.0
-        for index in itertools.count() if self.hours is None else range(math.ceil(round(self.hours / length, 6))):
-            time = self._time_of(index)
+        for time, begin, length in islice(self._periods(), periods):
             if self.rate is None:
                 drift = persistence * drift + _DRIFT_SIZE * math.sqrt(1 - persistence**2) * random.standard_normal()
                 usual = self.average * _rhythm(time, self.period) * math.exp(drift)
                 burst = random.gamma(_BURST_SHAPE, 1 / _BURST_SHAPE)
             else:
                 usual, burst = self.rate, 1.0
-            factor = self._incident_factor(index * length, length)
+            under_way = tuple(replace(i, at=i.at - begin) for i in self.incidents if -i.hours < i.at - begin < length)
+            factor = _mean_factor(under_way, length)
             count = int(random.poisson(usual * factor * burst * length))
             yield SimulatedObservation(
-                count=count, time=time, hours=length, true_rate=usual * factor, incident_factor=factor
+                count=count,
+                time=time,
+                hours=length,
+                true_rate=usual * factor,
+                incident_factor=factor,
+                incidents=under_way,
             )
 
-    def _time_of(self, index: int) -> datetime:
-        zone = self.start.tzinfo
-        if zone is None:
-            return self.start + index * self.period
-        # Hours follow the instant, and longer periods the wall clock.
-        origin = self.start.astimezone(UTC) if self.period <= HOUR else self.start
-        return in_zone(origin + index * self.period, zone)
+    def _periods(self) -> Iterator[tuple[datetime, float, float]]:
+        """Each period's start, the hours from the first one's, and its length in hours."""
+        start, offset = to_seconds(self.start)
+        clock = Clock(self.period, self.options.tz, changes=[(start, NO_ZONE if offset is None else offset)])
+        first = start = clock.edges(start, start).item(0)
+        while True:
+            edges = clock.edges(start, start + _PERIODS_AT_ONCE * int(self.period.total_seconds()))
+            for (start, end), shift in zip(pairwise(edges.tolist()), clock.offsets_at(edges).tolist(), strict=False):
+                time = from_seconds(start, None if offset is None else shift)
+                yield time, (start - first) / HOUR_SECONDS, (end - start) / HOUR_SECONDS
+            start = edges.item(-1)
 
-    def _incident_factor(self, begin: float, length: float) -> float:
-        factor = 1.0
-        for incident in self.incidents:
-            overlap = min(begin + length, incident.at + incident.hours) - max(begin, incident.at)
-            factor *= 1.0 + (incident.factor - 1.0) * min(max(overlap / length, 0.0), 1.0)
-        return factor
+
+def _mean_factor(incidents: Sequence[Incident], length: float) -> float:
+    factor = 1.0
+    for incident in incidents:
+        overlap = min(length, incident.at + incident.hours) - max(0, incident.at)
+        if incident.changes_counts:
+            factor *= 1.0 + (incident.factor - 1.0) * overlap / length
+    return factor
+
+
+def offsets_of(periods: Sequence[SimulatedObservation]) -> Offsets:
+    starts = [to_seconds(period.time) for period in periods]
+    return Offsets(*np.array([(start, NO_ZONE if offset is None else offset, 1) for start, offset in starts]).T)
+
+
+def true_rates_of(periods: Sequence[SimulatedObservation]) -> dict[int, float]:
+    return {to_seconds(period.time)[0]: period.true_rate for period in periods}
 
 
 def _rhythm(time: datetime, period: timedelta) -> float:
