@@ -1,56 +1,166 @@
-"""A block of lines in, a table of requests out."""
+"""A block of lines in, a table of requests out.
 
-from collections import Counter
+Each line is judged by itself, so formats may mix and the result does not depend on where blocks are cut.
+"""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from functools import lru_cache
 
 import polars as pl
 
-from feeds.access_logs.classify import hash_texts
-from feeds.access_logs.requests import ACTION, MACHINE, OTHER, PAGE, Account, BadLine, Block, Parsed, Rules
+from feeds.access_logs.classify import classify, no_requests
+from feeds.access_logs.common_log import split_at_quotes, split_rest
+from feeds.access_logs.fields import ascii_only, typed
+from feeds.access_logs.formats import FIELDS, TEXT_FORMATS, Format
+from feeds.access_logs.json_lines import Objects, as_text
+from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
+from feeds.access_logs.w3c import read_w3c
+from feeds.access_logs.wrappers import open_envelopes, unwrap_text
+from feeds.errors import FeedError
+from feeds.limits import MAX_LINE_BYTES
 
-_COMBINED = (
-    r'^(?:(?P<host>[^ :]+)(?::\d+)? )?(?P<peer>\S+) \S+ \S+ \[(?P<stamp>[^\]]+)\] "(?P<method>\S+) (?P<target>\S+)[^"]*" '
-    r'(?P<status>\d{3}) \S+(?: "(?P<referrer>[^"]*)" "(?P<agent>[^"]*)")?(?: (?P<took>[\d.]+))?'
+_TEXT = pl.col("text")
+_MOST_ENVELOPES = 2
+_BLANK = _TEXT.str.contains(r"^[ \t]*(?:#|$|==> .* <==$)|#(?:Software|Version|Date|Fields|Remark):")
+# Containers and syslog mix a server's own messages into its access log. JSON with a status is no such message.
+_MESSAGES = (
+    r"\[(?:\w+:)?(?:debug|info|notice|warn|warning|error|crit|alert|emerg)\]|(?:^| )level=\w|docker-entrypoint"
+    r"|\.(?:env)?sh: | AH\d{5}: |(?:^| )[IWE]\d{4} \d\d:\d\d:\d\d\.|haproxy\[\d+\]: [A-Za-z]+ |:\d+ \[\S+\] \S+: "
+    r'|[ \tm](?:TRC|DBG|INF|WRN|ERR|FTL|DEBUG|WARN|ERROR)[ \t\x1b]|"logger" ?: ?"http\.(?:log\.error|handlers)'
+    r"| (?:app|heroku)\[[\w-]+(?:\.\d+)\]: | app\[api\]: "
+)
+_MESSAGE = _TEXT.str.contains(ascii_only(_MESSAGES)) | (
+    _TEXT.str.contains(r'(?i)"(?:msg|message|level)" ?:|\tINFO\t')
+    & ~_TEXT.str.contains(r'(?i)status[_a-z]*" ?: ?"?[0-9]{3}')
+)
+_SHOWN_CHARACTERS = 160
+_PRIVATE = (
+    (r'\?[^"]*', "?…"),
+    (r'=[^ "\t]+', "=…"),
+    (r"[^ ]+ - [^ ]+ \[", "… - - ["),
+    (r"\d+(?:\.\d+){2,3}|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]{1,4}:){4,}[\da-fA-F.]*", "…"),
 )
 
 
 def parse(block: Block, rules: Rules) -> Parsed:
-    c, metric, key = pl.col, rules.options.metric, rules.hash_key
-    lines = pl.Series(block.text.decode(errors="replace").splitlines(), dtype=pl.String)
-    found = lines.str.extract_groups(_COMBINED).struct.unnest()
-    rows = found.drop_nulls("stamp").with_columns(
-        time=c("stamp").str.to_datetime("%d/%b/%Y:%H:%M:%S %z").dt.epoch("s"),
-        wall=c("stamp").str.head(20).str.to_datetime("%d/%b/%Y:%H:%M:%S").dt.epoch("s"),
-        status=c("status").cast(pl.UInt16),
-        path=c("target").str.extract(r"^([^?#;]*)"),
-    )
-    address = hash_texts(rows["peer"], key)
-    asset = c("path").str.contains(r"(?i)\.(?:css|js|png|jpe?g|gif|svg|ico|woff2?|json|txt|xml)$") | (c("status") == 206)
-    machine = ~c("agent").str.starts_with("Mozilla/") | c("agent").str.contains("(?i)bot|spider|crawl")
-    rows = rows.select(
-        "time",
-        offset=(c("wall") - c("time")).cast(pl.Int32),
-        kind=pl.when(asset).then(OTHER).when(machine & (metric != "requests")).then(MACHINE)
-        .when(c("method") == "GET").then(PAGE).otherwise(ACTION).cast(pl.UInt8),
-        requests=pl.lit(1, pl.UInt32),
-        status="status",
-        address=address,
-        client=address ^ hash_texts(rows["agent"], None if key is None else key + 1),
-        private=c("peer").str.contains(r"^(?:10|127|192\.168)\."),
-        anonymous=c("agent").is_null(),
-        page=hash_texts(rows["path"], key),
-        target=hash_texts(rows["target"], key),
-        host=c("host").str.to_lowercase().fill_null(pl.lit(block.host or None, pl.String)),
-        path="path",
-        referrer=c("referrer").str.extract(r"://(?:www\.)?([^/:?#]+)"),
-        agent=c("agent").str.extract(r"(\w+bot|Chrome/\d+|Firefox/\d+|^curl/[\d.]+)"),
-        peer="peer",
-        took=c("took").cast(pl.Float32),
-    )
-    served = (c("kind") == PAGE) & ((c("status") // 100 == 2) | (c("status") == 304))
-    counted = len(rows.filter({"requests": True, "errors": c("status") // 100 == 5}.get(metric, served)))
-    bad = found["stamp"].is_null().arg_true()
-    account = Account(
-        len(lines), len(rows), counted, Counter({"not pages": len(rows) - counted}), len(bad),
-        BadLine("", bad[0] + 1, "") if len(bad) else None, not rows["anonymous"].all(),
-    )
-    return Parsed(rows if rules.whole_site else rows[:, :11], account)
+    """A pure function, which runs on any thread or machine."""
+    account = Account()
+    tables = [classify(table, block.host, rules, account) for table in read(block, rules.options.pattern, account)]
+    table = pl.concat(tables).sort("line", maintain_order=True) if tables[1:] else (tables or [no_requests(rules)])[0]
+    return Parsed(table.drop("line"), account)
+
+
+def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFrame]:
+    """A table for each format among the lines. Those that are not requests go in the account."""
+    text = block.text if block.text.isascii() else block.text.replace(BOM_UTF8, b"").decode(errors="replace").encode()
+    if re.match(rb"x[\x01^\xda]", text):  # polars would take it for the header of a zlib stream
+        text = b" " + text
+    step = MAX_LINE_BYTES // 2
+    all_short = all(text.find(b"\n", start, start + step) >= 0 for start in range(0, len(text) - step, step))
+    quick = split_at_quotes(text) if all_short and not pattern else None
+    if quick and len(quick[0]) == quick[1]:
+        account.lines = quick[1]
+        return [quick[0]]
+
+    lines = pl.read_lines(text, name="text", row_index_name="line") if text else pl.DataFrame()
+    account.lines = len(lines)
+    if not text:
+        return []
+    too_long = lines.clear() if all_short else lines.filter(_TEXT.str.len_bytes() > MAX_LINE_BYTES)
+    unread = _Unread(lines)
+    unread.drop(too_long)
+    unread.take(quick[:1] if quick else [])
+    unread.lines, repeats = unwrap_text(unread.lines.with_columns(_TEXT.str.strip_chars_end(" \r")))
+    if pattern:
+        unread.read_pattern(_users_format(pattern))
+    else:
+        unread.read_known_formats(block.fields, text if text.startswith(b"{") and len(unread.lines) == len(lines) and repeats is None else None, not quick)
+
+    left = unread.lines
+    for reason, looks in (("headers and blank lines", _BLANK), ("server messages", _MESSAGE)):
+        if len(left):
+            others = left.filter(~looks)
+            account.filtered[reason], left = len(left) - len(others), others
+    if len(left := pl.concat([left, too_long])):
+        number, line = min(left.bottom_k(1, by="line").rows())
+        account.unreadable, account.first_unreadable = len(left), BadLine("", number + 1, _quoted(line))
+    return [table if repeats is None else _repeated(table, repeats) for table in unread.tables]
+
+
+class _Unread:
+    """The lines that no format has taken yet, and the tables of those that one has."""
+
+    def __init__(self, lines: pl.DataFrame) -> None:
+        self.lines = lines
+        self.tables: list[pl.DataFrame] = []
+
+    def drop(self, table: pl.DataFrame) -> None:
+        if len(table) == len(self.lines):
+            self.lines = self.lines.clear()
+        elif len(table):
+            self.lines = self.lines.filter(~pl.col("line").is_in(table["line"].implode()))
+
+    def take(self, tables: Iterable[pl.DataFrame]) -> None:
+        for table in filter(len, tables):
+            self.tables.append(table)
+            self.drop(table)
+
+    def read_known_formats(self, fields: str, text: bytes | None, split: bool) -> None:
+        for _ in range(1 + _MOST_ENVELOPES):
+            if not self.lines["text"].str.ends_with("}").any():
+                break
+            objects = Objects(self.lines, text)
+            self.take(objects.requests())
+            if (opened := open_envelopes(self.lines, objects.contents())) is None:
+                break
+            self.lines, text = opened, None
+        if split and len(self.lines) and (quick := split_at_quotes(b" \n" + as_text(self.lines["text"]))):
+            self.take([quick[0].with_columns(line=self.lines["line"].gather(quick[0]["line"] - 1))])
+        if fields or self.lines["text"].str.contains(r"#Fields:|[0-9]{4}-[0-9-]{5}[ \t][0-9:]{8}[ \t]").any():
+            self.take(read_w3c(self.lines, fields))
+        for format in TEXT_FORMATS:
+            self._match(format, ascii_only(format.pattern))
+
+    def read_pattern(self, format: Format) -> None:
+        """It may describe what is inside an envelope, or the envelope itself."""
+        lines = self.lines
+        if (opened := open_envelopes(lines, Objects(lines).contents())) is not None:
+            self.lines = opened
+            self._match(format, format.pattern)
+            self.lines = lines.join(self.lines.filter(_TEXT != ""), "line", "semi", maintain_order="left")
+        self._match(format, format.pattern)
+
+    def _match(self, format: Format, pattern: str) -> None:
+        if len(self.lines) and len(found := self.lines.filter(_TEXT.str.contains(pattern))):
+            found = found.with_columns(_TEXT.str.extract_groups(pattern)).unnest("text")
+            self.take([typed(split_rest(found) if "rest" in found.columns else found, format.tick)])
+
+
+@lru_cache(maxsize=8)
+def _users_format(pattern: str) -> Format:
+    try:
+        groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
+    except pl.exceptions.PolarsError as error:
+        cause = re.search("error: ([^\n]+)\n*", str(error).rpartition("^")[2])
+        raise FeedError(f"--pattern is not a regular expression{f': {cause[1]}' if cause else ''}") from error
+    if "time" not in groups:
+        raise FeedError("--pattern needs a group for the time, as in (?P<time>[^ ]+)")
+    if unknown := {group for group in groups if not group.isdigit()} - set(FIELDS):
+        raise FeedError(f"--pattern has a group named {min(unknown)}: the names are {', '.join(FIELDS)}")
+    return Format("--pattern", "", pattern)
+
+
+def _repeated(table: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:
+    times = table.join(repeats, "line", "left", maintain_order="left")["times"].fill_null(1)
+    return table[pl.int_range(len(table), eager=True).to_numpy().repeat(times.to_numpy())]
+
+
+def _quoted(line: str) -> str:
+    if len(line.encode()) > MAX_LINE_BYTES:
+        return f"longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+    shown = line[: 4 * _SHOWN_CHARACTERS]
+    for private, instead in _PRIVATE:
+        shown = re.sub(private, instead, shown)
+    return repr(shown[:_SHOWN_CHARACTERS]) + "…" * (len(shown) > _SHOWN_CHARACTERS)

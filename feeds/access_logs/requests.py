@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 #   agent     String   a short name, such as Googlebot, curl/8.5.0 or Chrome/140
 #   peer      String   the client's address, for the terminal alone
 #   took      Float32  the response time in seconds
+#   post      Boolean  the method is POST
 #
 # For kind OTHER only time, offset, requests, status and host are filled in.
 

@@ -1,0 +1,91 @@
+"""Which user agents are browsers, and what to call each."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from feeds.access_logs.fields import ascii_only, first_match
+
+_AGENT_CHARACTERS = 1024
+_MOST_REMEMBERED = 100_000
+
+_BROWSER = ascii_only(
+    r"^Mozilla/\d\.\d.*(?:AppleWebKit|Gecko|KHTML|Trident/|MSIE \d|Firefox/|Chrome/|Safari/)|^Mozilla/4\.\d\d? [^/]*\((?:Win|Mac|X11)"
+    r"|^(?:Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|UCWEB/)"
+)
+# What a browser sends with nothing added. The list of crawlers need not be loaded for these.
+_PLAIN_BROWSER = ascii_only(
+    r"^Mozilla/5\.0 \((?:Windows NT|Win64|WOW64|x64|Macintosh|Intel Mac OS X|X11|Linux|Ubuntu|x86_64|CrOS|Android|K"
+    r"|Mobile|iPhone|iPad|CPU (?:iPhone )?OS|like Mac OS X|rv:|[\d._; ])+\)"
+    r"(?: \(KHTML, like Gecko\)| Mobile| (?:AppleWebKit|Gecko|Firefox|Chrome|Safari|Version|Mobile|Edg|OPR|CriOS)/[\d.E]+)+$"
+)
+# Parts of real browsers' agents that would pass for a crawler's: phones' models and builds, and apps that show pages.
+_HARMLESS = ascii_only(
+    r"Android [\d.]+; [^;)]*(?:; wv)?\)|Build/[\w.]+|(?i:cubot)|Sogou(?:M|S)\w+|MetaIAB Facebook|libwww-FM"
+    r"| (?:Code|Trae|Fluid|Notion|Viber|Tumblr)/[\d.]+"
+)
+_SAYS_MACHINE = (
+    r"(?i-u)bot\b|crawl|spider|scrap|https?:|@|compatible; ?[a-jln-z]|headless|phantomjs|powershell|monitor|uptime"
+    r"|health[ _-]?(?:check|probe)|synthetic|statuscake|nikto|nuclei|\b(?:curl|wget|python)"
+)
+
+_ADDRESSES = r"(?:\w+://|www\.)\S*|\S*@\S*|\?.*|\d{1,3}(?:\.\d{1,3}){3}(?:[^.\d]|$)"
+_NAMES = (
+    r"([A-Za-z][A-Za-z_-]{0,24}(?i:bot|spider|crawler)[A-Za-z-]{0,16})",
+    r"compatible; ?([A-Za-z][A-Za-z _-]{0,30}[A-Za-z])",
+    r"^Mozilla.*?((?:HeadlessChrome|Edg|OPR|SamsungBrowser|Firefox|CriOS)/\d{1,4})",
+    r"^Mozilla.*?((?:Chrome|Safari)/\d{1,4})",
+    r"^([A-Za-z][A-Za-z _-]{0,30}[A-Za-z\d](?:/\d{1,4}(?:\.\d{1,4}){0,2})?)",
+)
+
+
+class _Remembered:
+    """A function of agents that is run on each one once, however many blocks it is in. Threads may share it."""
+
+    def __init__(self, function: Callable[[pl.Series], pl.Series], dtype: pl.DataType) -> None:
+        self._function, self._dtype = function, dtype
+        self._known: dict[int, Any] = {}
+
+    def __call__(self, agents: pl.Series) -> pl.Series:
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known = {}
+        known, hashes = self._known, agents.hash()
+        distinct = hashes.unique()
+        keys = distinct.to_list()
+        if new := [key for key in keys if key not in known]:
+            rows = (hashes.is_in(pl.Series(new, dtype=pl.UInt64).implode()) & hashes.is_first_distinct()).arg_true()
+            values = self._function(agents[rows].str.head(_AGENT_CHARACTERS))
+            known.update(zip(hashes[rows].to_list(), values.to_list(), strict=True))
+        return hashes.replace_strict(distinct, pl.Series([known[key] for key in keys], dtype=self._dtype), return_dtype=self._dtype)
+
+
+def _are_machines(agents: pl.Series) -> pl.Series:
+    """A null, from a format that logs no agent, is not one."""
+    unusual = (~agents.str.contains(_PLAIN_BROWSER)).arg_true()
+    texts = agents[unusual].str.replace_all(_HARMLESS, "")
+    machines = ~texts.str.contains(_BROWSER) | texts.str.contains(_SAYS_MACHINE)
+    if not machines.all():
+        machines |= texts.zip_with(~machines, pl.Series([""])).str.contains(_crawlers())
+    return pl.repeat(False, len(agents), eager=True).scatter(unusual, machines)
+
+
+@cache
+def _crawlers() -> str:
+    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+
+    return ascii_only("|".join(crawler["pattern"] for crawler in CRAWLER_USER_AGENTS_DATA))
+
+
+def _short_names(agents: pl.Series) -> pl.Series:
+    """They are stored, so they hold no address, URL or query."""
+    # A browser's version looks like an address.
+    texts = agents.str.replace_all(r"(Chrome|Edg|OPR|CriOS)/([0-9]+)[0-9.]*", "$1/$2")
+    names = first_match(texts.str.replace_all(ascii_only(_ADDRESSES), " "), *_NAMES)
+    unnamed = pl.when(agents.is_in(["", "-"])).then(pl.lit("no agent")).when(agents.is_not_null()).then(pl.lit("other"))
+    return pl.select(pl.coalesce(names, unnamed)).to_series()
+
+
+are_machines = _Remembered(_are_machines, pl.Boolean())
+short_names = _Remembered(_short_names, pl.String())

@@ -1,0 +1,290 @@
+"""The formats that are read, as data. Each has a sample laid out as its maker documents it, which runs as a test.
+
+A format names where a line holds each of `FIELDS`. It needs a time, a status, and a request or a path. The common
+layouts give `head` and `rest` instead of most others, and `common_log` looks for them there.
+"""
+
+from dataclasses import dataclass
+
+FIELDS = ("time", "request", "method", "path", "status", "client", "agent", "referrer", "host", "took")
+# Formats, but not --pattern, may also give:
+#   date       where `time` is only the time of day
+#   query      where `path` lacks it
+#   forwarded  the X-Forwarded-For list
+#   purpose    the header by which a browser marks a prefetch
+#   skip       anything, in a line that is not a request of its own
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    sample: str
+    pattern: str = ""  # a regular expression whose groups are the fields
+    paths: tuple[tuple[str, str], ...] = ()  # or for each field its JSON paths, best first, with / between keys
+    tick: float = 1  # the seconds in one unit of `took`
+    has_agent: bool = False  # every agent is logged, so a line with none had none
+    zone: str = ""  # of times that name none
+
+
+def _paths(**paths: str) -> tuple[tuple[str, str], ...]:
+    return tuple(paths.items())
+
+
+_ZONE = r"(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?"
+_COMMON_TIME = rf"\d\d/[A-Za-z]{{3}}/\d{{4}}[: ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
+_ISO_TIME = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
+TIME = rf"(?P<time>{_COMMON_TIME}|{_ISO_TIME})"
+QUOTED = r'(?:[^"\\]|\\.)*'
+_STATUS = r"(?P<status>\d{3}|-1?|0)"
+_REQUEST = rf'"(?P<request>{QUOTED})"'
+# A request with a raw quote in it ends at its protocol.
+_REQUEST_THEN_STATUS = (
+    rf'"(?P<request>[A-Z]{{3,10}} (?:{QUOTED}|.*? HTTP/[\d.]+)|-?)"'
+    rf'(?:[^"]*?[ \t|=])??"?(?P<status>[1-5]\d\d|0|000)(?:"|[ \t|,;]|$)(?P<rest>.*)'
+)
+
+COMMON = Format(
+    "common and combined",
+    '127.0.0.1 - frank [10/Oct/2000:13:55:36 -0700] "GET /apache_pb.gif HTTP/1.0" 200 2326 '
+    '"http://www.example.com/start.html" "Mozilla/4.08 [en] (Win98; I ;Nav)"',
+    rf'^(?P<head>(?:[^"{{][^"]*)?(?:"[^"]*"[^"]*)*?)\[(?P<time>{_COMMON_TIME})\] {_REQUEST} (?P<status>\d{{3}}|-)'
+    r"(?: (?P<rest>.*))?$",
+)
+TEXT_FORMATS = (
+    COMMON,
+    Format(
+        "AWS load balancers",
+        "https 2018-07-02T22:23:00.186641Z app/my-loadbalancer/50dc6c495c0c9188 192.168.131.39:2817 10.0.0.1:80 "
+        '0.086 0.048 0.037 200 200 0 57 "GET https://www.example.com:443/ HTTP/1.1" "curl/7.46.0"',
+        rf"{TIME} \S+ (?P<client>\S+):\d+ \S+ -?[\d.]+ (?P<took>-?[\d.]+) -?[\d.]+ {_STATUS} \S+ \d+ \d+ "
+        rf'"(?P<request>(?:\S+ \w+://(?P<host>[^/ "]*))?{QUOTED})"(?: "(?P<agent>{QUOTED})")?',
+    ),
+    Format(
+        "HAProxy",
+        "haproxy[14389]: 10.0.1.2:33317 [06/Feb/2009:12:14:14.655] http-in static/srv1 10/0/30/69/109 200 2750 "
+        '- - ---- 1/1/1/1/0 0/0 {1wt.eu} {} "GET /index.html HTTP/1.1"',
+        rf'(?P<client>\S+):\d+ \[{TIME}\] \S+ \S+ (?:[-+]?\d+/){{4}}\+?(?P<took>-?\d+) {_STATUS} [^{{"]*'
+        r'(?:\{(?:(?:[^}]*?\|)??(?P<agent>[A-Za-z][\w .-]*/\d[^|}]*))?[^"]*)?"(?P<request>[^"]*)',
+        tick=1e-3,
+    ),
+    Format(
+        "Envoy and Istio",
+        '[2016-04-15T20:17:00.310Z] "POST /api/v1/locations HTTP/2" 204 - 154 0 226 100 "10.0.35.28" "nsq2http" '
+        '"cc21d9b0-cf5c-432b-8c7e-98aeb7988cd2" "locations" "tcp://10.0.2.1:80"',
+        rf'\[{TIME}\] {_REQUEST} {_STATUS} [A-Z,-]+ (?:[^"]*"[^"]*" )??(?:[\d-]+ ){{2}}(?P<took>[\d-]+) [\d-]+ '
+        rf'"(?P<client>[^"]*)" "(?P<agent>{QUOTED})"(?: "[^"]*" "(?P<host>[^"]*)")?',
+        tick=1e-3,
+    ),
+    Format(
+        "Nginx Proxy Manager",
+        '[17/Mar/2026:10:01:00 +0000] - 200 200 - GET https example.com "/a" [Client 192.0.2.1] [Length 5] '
+        '[Gzip -] [Sent-to web] "curl/8.5.0" "-"',
+        rf'\[{TIME}\] (?:\S+ \S+ )??{_STATUS} - (?P<method>\S+) https? (?P<host>\S+) "(?P<path>[^"]*)" '
+        r'\[Client (?P<client>[^\]]*)\][^"]*"(?P<agent>[^"]*)" "(?P<referrer>[^"]*)"',
+    ),
+    Format(
+        "Heroku",
+        "2012-10-11T03:47:20+00:00 heroku[router]: at=info method=GET path=/ host=myapp.herokuapp.com "
+        'fwd="204.204.204.204" dyno=web.1 connect=1ms service=18ms status=200 bytes=13',
+        rf'{TIME} .*?at=.*?method=(?P<method>\S+) path="?(?P<path>[^" ]*)"? host=(?P<host>\S+) '
+        rf'.*?fwd="(?P<client>[^"]*)" .*?service=(?P<took>\d*)\w* status={_STATUS}',
+        tick=1e-3,
+    ),
+    Format(
+        "S3, and common with other fields between",
+        "79a5 mybucket [06/Feb/2014:00:00:38 +0000] 192.0.2.3 79a5 3E57427F3EXAMPLE REST.GET.VERSIONING - "
+        '"GET /mybucket?versioning HTTP/1.1" 200 - 113 - 7 - "-" "S3Console/0.4" -',
+        rf"^(?P<head>.*?\[{TIME}\].*?){_REQUEST_THEN_STATUS}",
+    ),
+    Format(
+        "common with a bare time",
+        '2026-03-17T10:01:00+00:00 192.0.2.1 "GET /a HTTP/1.1" 200 512 "-" "curl/8.5.0"',
+        rf'^(?P<head>(?:[^"]*[^\d"])?{TIME}.*?){_REQUEST_THEN_STATUS}',
+    ),
+)
+
+# The names that a W3C header gives the fields. CloudFront uses them as JSON keys too.
+W3C_NAMES = _paths(
+    date="date date-local",
+    time="time time-local timestamp timestamp(ms)",
+    status="sc-status",
+    method="cs-method",
+    path="cs-uri-stem cs-uri",
+    query="cs-uri-query",
+    client="c-ip",
+    forwarded="x-forwarded-for cs(X-Forwarded-For)",
+    agent="cs(User-Agent)",
+    referrer="cs(Referer) cs(Referrer)",
+    host="x-host-header cs-host cs(Host)",
+    took="time-taken",
+    purpose="cs(Sec-Purpose)",
+)
+# For a log that has lost its header, as through `tail`: what IIS and CloudFront write by default.
+W3C_DEFAULTS = (
+    "date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(user-agent) cs(referer) sc-status "
+    "sc-substatus sc-win32-status time-taken",
+    "date time x-edge-location sc-bytes c-ip cs-method cs(host) cs-uri-stem sc-status cs(referer) cs(user-agent)",
+)
+
+# What nginx's and Apache's users, and the common logging libraries, call the fields.
+_USUAL_KEYS = _paths(
+    time="time_iso8601 time_local start_time ts @timestamp timestamp msec request_time_epoch time datetime date "
+    "requestTime",
+    date="date",
+    status="status status_code response_code response_status http_status http_status_code http.response.status_code "
+    "http.status_code code response",
+    request="request request_line",
+    method="request_method method http_method verb http.request.method http.method",
+    path="request_uri request_path uri path request_url url url.original url.path http.target",
+    query="args query_string url.query",
+    client="client_ip remote_ip remote_addr remote_address client remote_host ip remote client.ip client.address "
+    "source.ip source_ip",
+    forwarded="http_x_forwarded_for x_forwarded_for",
+    agent="http_user_agent user_agent useragent agent ua user_agent.original http.user_agent",
+    referrer="http_referer http_referrer referer referrer",
+    host="http_host authority server_name vhost host server.address",
+    took="request_time",
+    purpose="http_sec_purpose sec_purpose http_purpose",
+    skip="count visits views pageviews deploymentId",  # a row of totals, or one of Vercel's several for a request
+)
+_USUAL_PARENTS = "request/ req/ response/ res/ http/ properties/ attributes/ fields/ request/headers/ req/headers/"
+
+
+def _spellings(key: str) -> list[str]:
+    """`user_agent` is also written userAgent, UserAgent, user-agent and User-Agent."""
+    first, *others = words = key.split("_")
+    titles = [word.upper() if word == "ip" else word.title() for word in words]
+    camel = first + "".join(word.title() for word in others)
+    return [key, camel, first + "".join(titles[1:]), "".join(titles), "-".join(words), "-".join(titles)]
+
+
+def _usual(keys: str) -> str:
+    spelled = dict.fromkeys(spelling for key in keys.split() for spelling in _spellings(key))
+    return " ".join(parent + key for parent in ["", *_USUAL_PARENTS.split()] for key in spelled)
+
+
+# A line belongs to the first of these whose time, status and path it has.
+JSON_FORMATS = (
+    Format(
+        "Caddy",
+        '{"level":"info","ts":1646861401.5241024,"logger":"http.log.access","msg":"handled request","request":'
+        '{"remote_ip":"127.0.0.1","method":"GET","host":"localhost","uri":"/","headers":{"User-Agent":["curl/7.82.0"]}},'
+        '"duration":0.000929675,"status":200}',
+        paths=_paths(
+            time="ts prefix",  # its console format has the time before the object
+            status="status",
+            method="request/method",
+            path="request/uri",
+            client="request/client_ip request/remote_ip request/remote_addr",
+            forwarded="request/headers/X-Forwarded-For",
+            agent="request/headers/User-Agent",
+            referrer="request/headers/Referer",
+            host="request/host",
+            took="duration",
+            purpose="request/headers/Sec-Purpose request/headers/Purpose request/headers/Next-Router-Prefetch",
+        ),
+        has_agent=True,
+        zone="Z",
+    ),
+    Format(
+        "Traefik",
+        '{"ClientHost":"192.0.2.1","DownstreamStatus":200,"Duration":4000000,"RequestHost":"example.com",'
+        '"RequestMethod":"GET","RequestPath":"/a","StartUTC":"2026-03-17T10:01:00.123456789Z"}',
+        paths=_paths(
+            time="StartLocal StartUTC time",
+            status="DownstreamStatus",
+            method="RequestMethod",
+            path="RequestPath",
+            client="ClientHost ClientAddr",
+            forwarded="request_X-Forwarded-For",
+            agent="request_User-Agent",
+            referrer="request_Referer",
+            host="RequestHost",
+            took="Duration",
+            purpose="request_Sec-Purpose",
+        ),
+        tick=1e-9,
+    ),
+    Format(
+        "Cloudflare",
+        '{"ClientIP":"192.0.2.1","ClientRequestHost":"example.com","ClientRequestMethod":"GET","ClientRequestURI":"/a",'
+        '"EdgeResponseStatus":200,"EdgeStartTimestamp":1773741660000000000,"EdgeTimeToFirstByteMs":4}',
+        paths=_paths(
+            time="EdgeStartTimestamp EdgeEndTimestamp",
+            status="EdgeResponseStatus",
+            method="ClientRequestMethod",
+            path="ClientRequestURI ClientRequestPath",
+            client="ClientIP",
+            agent="ClientRequestUserAgent",
+            referrer="ClientRequestReferer",
+            host="ClientRequestHost",
+            took="EdgeTimeToFirstByteMs",
+        ),
+        tick=1e-3,
+    ),
+    Format(
+        "CloudFront",
+        '{"date":"2019-12-04","time":"21:02:31","c-ip":"192.0.2.100","cs-method":"GET","cs-uri-stem":"/index.html",'
+        '"sc-status":"200","cs(User-Agent)":"Mozilla/5.0%20(X11)%20Firefox/128.0","time-taken":"0.001"}',
+        paths=W3C_NAMES,
+        zone="Z",
+    ),
+    Format(
+        "Envoy",
+        '{"start_time":"2026-03-17T10:01:00.310Z","method":"GET","x-envoy-origin-path":"/a","response_code":200,'
+        '"duration":4,"x-forwarded-for":"192.0.2.1","user-agent":"curl/8.5.0",":authority":"example.com"}',
+        paths=_paths(
+            time="start_time",
+            status="response_code",
+            method="method",
+            path="x-envoy-origin-path path",
+            client="downstream_remote_address",
+            forwarded="x-forwarded-for x_forwarded_for",
+            agent="user-agent user_agent",
+            referrer="referer",
+            host=":authority authority",
+            took="duration",
+        ),
+        tick=1e-3,
+    ),
+    Format(
+        "Google Cloud",
+        '{"httpRequest":{"latency":"0.004s","remoteIp":"192.0.2.1","requestMethod":"GET","status":200,'
+        '"requestUrl":"https://example.com/a","userAgent":"curl/8.5.0"},"timestamp":"2026-03-17T10:01:00.9Z"}',
+        paths=_paths(
+            time="timestamp time",
+            status="httpRequest/status",
+            method="httpRequest/requestMethod",
+            path="httpRequest/requestUrl",
+            client="httpRequest/remoteIp",
+            agent="httpRequest/userAgent",
+            referrer="httpRequest/referer",
+            host="httpRequest/requestUrl",
+            took="httpRequest/latency",
+        ),
+        has_agent=True,
+    ),
+    Format(
+        "Elastic Common Schema",
+        '{"@timestamp":"2026-03-17T10:01:00.000Z","log":{"file":{"path":"/var/log/nginx/access.log"}},"http":{"request":'
+        '{"method":"GET"},"response":{"status_code":200}},"source":{"ip":"192.0.2.1"},"url":{"original":"/a"}}',
+        paths=_paths(
+            time="@timestamp",
+            status="http/response/status_code",
+            method="http/request/method",
+            path="url/original url/path",
+            client="client/ip source/ip source/address",
+            agent="user_agent/original",
+            referrer="http/request/referrer",
+            host="url/domain destination/domain",
+            took="event/duration",
+        ),
+        tick=1e-9,
+    ),
+    Format(
+        "nginx, OpenTelemetry and others",
+        '{"time_iso8601":"2026-03-17T10:01:00+00:00","remote_addr":"192.0.2.1","request":"GET /a HTTP/2.0",'
+        '"status":"200","http_user_agent":"curl/8.5.0","http_host":"example.com","request_time":"0.004"}',
+        paths=tuple((field, _usual(keys)) for field, keys in _USUAL_KEYS),
+    ),
+)

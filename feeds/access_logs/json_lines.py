@@ -1,0 +1,162 @@
+"""One JSON object to a line, after any prefix. Values are read from exact paths, so no header can pose as a field."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+
+import polars as pl
+
+from feeds.access_logs.fields import ascii_only, decode_agents, typed
+from feeds.access_logs.formats import JSON_FORMATS, TIME, W3C_NAMES, Format
+
+_ENVELOPE_KEYS = ("log", "message", "MESSAGE")  # Docker, log shippers and journald
+_MOST_BRACKETS = 400  # the parser overflows its stack on very deep nesting
+_KEY = re.compile(r'"([^"]{1,40})" ?: ?(\{?)')
+_CADDY_MESSAGE = r'"logger" ?: ?"http\.(?:log\.error|handlers)|\thttp\.(?:log\.error|handlers)'  # it repeats a request
+
+
+def as_text(lines: pl.Series) -> bytes:
+    text: bytes = lines.str.join("\n").cast(pl.Binary).item()
+    return text + b"\n"
+
+
+class Objects:
+    """Those of some lines that hold an object."""
+
+    def __init__(self, lines: pl.DataFrame, text: bytes | None = None) -> None:
+        """`text` is the same lines as bytes, if they are at hand."""
+        col = pl.col("text").str
+        deep = pl.when(col.len_bytes() > _MOST_BRACKETS).then("text").str.count_matches(r"[\[{]") > _MOST_BRACKETS
+        self.table = lines.filter(col.ends_with("}"), ~deep.fill_null(False))
+        if self.table["text"].str.starts_with("{").all():
+            self._text = text if len(self.table) == len(lines) else None
+        else:
+            start = col.find(r'\{ ?"')
+            prefix = pl.col("text").cast(pl.Binary).bin.head(start).cast(pl.String)
+            self.table = self.table.filter(start.is_not_null()).with_columns(
+                text=col.strip_prefix(prefix), prefix=prefix
+            )
+            self._text = None
+        self._keys = _keys_in(self.table["text"])
+
+    def requests(self) -> Iterable[pl.DataFrame]:
+        for format in JSON_FORMATS:
+            paths = _paths_among(format.name, self._keys, "prefix" in self.table.columns)
+            if len(self.table) and {"time", "status"} <= paths.keys() and paths.keys() & {"request", "path"}:
+                table = typed(self._fields(format, paths), format.tick, format.zone)
+                yield decode_agents(table) if format.paths is W3C_NAMES else table
+                if len(table):
+                    left = self.table.clear() if len(table) == len(self.table) else self.table
+                    self.table, self._text = left.join(table, "line", "anti", maintain_order="left"), None
+
+    def contents(self) -> pl.DataFrame:
+        """The `line` and `text` of the envelopes among them, and whether each is `docker`'s."""
+        keys = [key for key in _ENVELOPE_KEYS if key in self._keys]
+        if not keys or not len(self.table):
+            return pl.DataFrame(schema={"line": pl.UInt32, "text": pl.String, "docker": pl.Boolean})
+        docker = self.table["text"].str.contains(r'^\{ ?"log"')
+        found = self._read(keys).select(line=self.table["line"], text=pl.coalesce(keys), docker=docker)
+        return found.drop_nulls("text")
+
+    def _fields(self, format: Format, paths: dict[str, list[str]]) -> pl.DataFrame:
+        values = self._read({path for some in paths.values() for path in some} - {"prefix"})
+        if "prefix" in paths["time"]:
+            values = values.with_columns(prefix=self.table["prefix"].str.extract(ascii_only(TIME)))
+        found = values.select(self.table["line"], **{field: _best(field, some) for field, some in paths.items()})
+        texts = self.table["text"]
+        if format.has_agent:
+            found = found.with_columns(agent=pl.col("agent").fill_null("") if "agent" in paths else pl.lit(""))
+        elif "agent" in paths and found["agent"].has_nulls():  # null, rather than absent, means that it had none
+            logged = texts.str.contains_any([f'"{path.rpartition("/")[2]}"' for path in paths["agent"]])
+            found = found.with_columns(pl.col("agent").fill_null(pl.when(logged).then(pl.lit(""))))
+        if "request{" in self._keys:
+            found = found.filter(~self.table.select(pl.any_horizontal(pl.col(pl.String).str.contains(_CADDY_MESSAGE))).to_series())
+        return found.filter(pl.col("skip").is_null()) if "skip" in paths else found
+
+    def _read(self, paths: Iterable[str]) -> pl.DataFrame:
+        """A column for each path. A key that is an object in some lines and text in others takes a second pass."""
+        paths = sorted(paths)
+        parents = [path for path in paths if any(other.startswith(f"{path}/") for other in paths)]
+        tree: dict[str, Any] = {}
+        columns = {}
+        for path in (path for path in paths if path not in parents):
+            first, *others = keys = path.split("/")
+            branch, columns[path] = tree, pl.col(first)
+            for key in keys[:-1]:
+                branch = branch.setdefault(key, {})
+            branch[keys[-1]] = None
+            for key in others:
+                columns[path] = columns[path].struct.field(key)
+        values = _decode(self.table["text"], self._text, _struct(tree).to_schema()).select(**columns)
+        if not parents:
+            return values
+        texts = self._read(parents)
+        return values.hstack(texts.select(pl.when(~pl.all().str.starts_with("{")).then(pl.all())))
+
+
+def _best(field: str, paths: list[str]) -> pl.Expr:
+    """The first value that is not empty. Of a header's list of values, the text inside its brackets."""
+    values = [pl.col(path) for path in paths]
+    if field in ("agent", "referrer", "forwarded", "purpose"):
+        values = [value.str.strip_prefix('["').str.strip_suffix('"]') for value in values]
+    return pl.coalesce(*(pl.when(value != "").then(value) for value in values), *values) if paths[1:] else values[0]
+
+
+def _struct(tree: dict[str, Any]) -> pl.Struct:
+    return pl.Struct({key: _struct(branch) if branch else pl.String for key, branch in tree.items()})
+
+
+def _decode(texts: pl.Series, text: bytes | None, schema: Any, mended: bool = False) -> pl.DataFrame:
+    """A row for each text, of nulls where it is not JSON. One such text makes the parser refuse them all."""
+    try:
+        values = pl.read_ndjson(text or as_text(texts), schema=schema, ignore_errors=True)
+        if len(values) == len(texts):
+            return values
+    except pl.exceptions.PolarsError:
+        pass
+    if not mended:  # unless told otherwise, nginx escapes as \x22
+        texts = texts.str.replace_many(["\\\\", "\\x", "\t"], ["\\\\", "\\u00", " "])
+        texts = texts.zip_with(texts.str.json_path_match("$").is_not_null(), pl.Series(["{}"]))
+        return _decode(texts, None, schema, mended=True)
+    if len(texts) == 1:
+        return pl.DataFrame(schema=schema).clear(1)
+    half = len(texts) // 2
+    return pl.concat(_decode(part, None, schema, mended=True) for part in (texts[:half], texts[half:]))
+
+
+def _keys_in(texts: pl.Series) -> frozenset[str]:
+    """The keys of any format that occur, with `{` after one that holds an object. Each key read costs time."""
+    found: frozenset[str] = frozenset()
+    shown = texts.gather_every(len(texts) // 8 + 1).str.head(10_000)
+    while len(texts):
+        found |= {key + brace for text in shown for key, brace in _KEY.findall(text)} & _all_keys()
+        texts = texts.filter(texts.str.contains(_other_keys(found)))
+        shown = texts.str.extract(_other_keys(found), 0).unique()
+    return found
+
+
+@lru_cache(maxsize=64)
+def _other_keys(known: frozenset[str]) -> str:
+    others = [*sorted(_all_keys() - known), "\n", "\n{"]  # no line has these, and they keep each list from being empty
+    leaves, parents = ("|".join(pl.escape_regex(key.rstrip("{")) for key in others if key.endswith("{") == brace) for brace in (False, True))
+    return rf'"(?:{leaves})" ?: ?[^{{ ]|"(?:{parents})" ?: ?\{{'
+
+
+def _keys_of(path: str) -> list[str]:
+    return path.replace("/", "{/").split("/")
+
+
+@cache
+def _all_keys() -> frozenset[str]:
+    paths = " ".join(paths for format in JSON_FORMATS for _, paths in format.paths)
+    return frozenset([*paths.replace("/", "{ ").split(), *_ENVELOPE_KEYS])
+
+
+@lru_cache(maxsize=256)
+def _paths_among(name: str, keys: frozenset[str], prefixed: bool) -> dict[str, list[str]]:
+    """For each field of a format, those of its paths that these keys allow."""
+    format = next(format for format in JSON_FORMATS if format.name == name)
+    keys = keys - {"prefix"} | ({"prefix"} if prefixed else set())
+    found = {field: [path for path in paths.split() if keys.issuperset(_keys_of(path))] for field, paths in format.paths}
+    return {field: paths for field, paths in found.items() if paths}
