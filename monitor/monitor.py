@@ -16,14 +16,16 @@ from monitor.bayes.poisson import Floats
 from monitor.bayes.updater import Updater
 from monitor.model.adaptive import AdaptiveModel, Expected
 from monitor.model.alerting import Alerting, Sensitivity
+from monitor.model.calendars import holiday_calendar
 from monitor.model.count_forecast import CountForecast
-from monitor.model.public_holidays import holiday_calendar
 from monitor.model.spans import Span, SpanSequence
 from monitor.reading import Alert, Expectation, Outlook, Reading, Usual
 
 __all__ = ["Model", "Monitor", "Sensitivity"]
 
 Model = Literal["adaptive", "steady"]
+
+_BACKLOG = 40  # keeps a monitor small, where there are thousands
 
 
 class Monitor:
@@ -52,7 +54,7 @@ class Monitor:
         _check_choice("sensitivity", sensitivity, get_args(Sensitivity))
         if not isinstance(period, timedelta):
             raise TypeError(f"the period must be a timedelta, not {period!r}")
-        self.updater = Updater(prior)
+        self.updater = Updater(prior, backlog=_BACKLOG)
         self.prior = self.updater.prior
         self.model = model
         self.period = period
@@ -61,7 +63,7 @@ class Monitor:
         self.holidays = holidays
         self.posterior = self.prior
         self._period_hours = checked_positive(period / HOUR, "the period")
-        self._spans = SpanSequence(self._period_hours)
+        self._spans = SpanSequence(self._period_hours, holidays)
         self._adaptive = AdaptiveModel(self.prior) if model == "adaptive" else None
         self._alerting = Alerting(sensitivity, metric)
 
@@ -102,12 +104,11 @@ class Monitor:
         if model is None:
             self.posterior = overall
             return _steady_reading(visits, span, before, overall, informed)
-        expected, ended = model.expect(span), None
+        expected, ended, level = model.expect(span), None, model.baseline.level
         self.posterior, learning = model.posterior(visits, span, expected), model.is_learning(span)
         if visits is not None:
             ended = alerting.judge(visits, span, expected, model)
-            # An alert that ends may change the level.
-            latest = model.expect(span) if ended else expected
+            latest = expected if model.baseline.level == level else model.expect(span)  # it accepted a new one
             model.learn(visits, span, latest, alerting.open.periods if alerting.open else 0)
         return _reading(visits, span, self.posterior, overall, expected, alerting.alert, ended, learning, informed)
 

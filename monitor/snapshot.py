@@ -1,8 +1,7 @@
-"""A monitor's state as bytes: plain JSON, sealed with a digest of itself and of the code that wrote it."""
+"""A monitor's state as bytes: MessagePack, behind a checksum of itself and of the code that wrote it."""
 
-import hashlib
-import json
 import sys
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cache
 from importlib.resources import files
@@ -10,91 +9,89 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec import msgpack
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 # Everything that gives the state its meaning. Any change to these makes older snapshots stale.
 _MODEL_CODE = ("bayes", "model", "monitor.py", "reading.py", "snapshot.py")
-_SEAL_BYTES = hashlib.sha256().digest_size
+_CHECKSUM_BYTES = 8
+_SCALARS = frozenset({type(None), bool, int, float, str})
 
 
 def dump(state: object) -> bytes:
-    body = json.dumps(_encode(state), separators=(",", ":")).encode()
-    return _seal(body) + body
+    body = msgpack.encode(_encode(state))
+    return xxh3_64_digest(body, _model_digest()) + body
 
 
 def load(data: bytes) -> object:
-    seal, body = data[:_SEAL_BYTES], data[_SEAL_BYTES:]
-    if seal != _seal(body):
+    checksum, body = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
+    if checksum != xxh3_64_digest(body, _model_digest()):
         raise ValueError("the snapshot is damaged, or was made by another version of the model")
     try:
-        return _decode(json.loads(body))
+        return _decode(msgpack.decode(body))
     except (AttributeError, LookupError, TypeError, RecursionError) as error:
         raise ValueError(f"the snapshot is damaged: {error!r}") from error
 
 
-def _seal(body: bytes) -> bytes:
-    return hashlib.sha256(_model_digest() + body).digest()
+@cache
+def _model_digest() -> int:
+    homes = [files("monitor") / name for name in _MODEL_CODE]
+    sources = [source for home in homes for source in (sorted(home.iterdir(), key=str) if home.is_dir() else [home])]
+    return xxh3_64_intdigest("".join(each.read_text("utf-8") for each in sources if each.name.endswith(".py")).encode())
+
+
+def _encode(value: Any) -> list[Any]:
+    """A list of the value's kind and its contents."""
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return [kind.__name__, _encode_each(value)]
+    if kind is dict:
+        return ["dict", _encode_each(value), _encode_each(value.values())]
+    if kind is np.ndarray:
+        return ["array", value.tobytes(), value.dtype.char, value.shape]
+    if isinstance(value, datetime):
+        return ["time", value.isoformat(), value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None]
+    if isinstance(value, timedelta):
+        return ["duration", value.total_seconds()]
+    names = vars(kind).get("__slots__") or list(vars(value))
+    return [kind.__module__, kind.__name__, names, _encode_each([getattr(value, name) for name in names])]
+
+
+def _encode_each(values: Iterable[Any]) -> list[Any]:
+    return [value if type(value) in _SCALARS else _encode(value) for value in values]
+
+
+def _decode(value: list[Any]) -> Any:
+    match value:
+        case "list", items:
+            return _decode_each(items)
+        case "tuple", items:
+            return tuple(_decode_each(items))
+        case "dict", keys, items:
+            return dict(zip(_decode_each(keys), _decode_each(items), strict=True))
+        case "array", data, dtype, shape:
+            return np.frombuffer(data, dtype).reshape(shape).copy()
+        case "time", text, zone:
+            time = datetime.fromisoformat(text)
+            return time.astimezone(ZoneInfo(zone)) if zone else time
+        case "duration", seconds:
+            return timedelta(seconds=seconds)
+    module, class_name, names, items = value
+    instance, fill = object.__new__(_model_class(module, class_name)), object.__setattr__
+    for name, item in zip(names, _decode_each(items), strict=True):
+        fill(instance, name, item)
+    return instance
+
+
+def _decode_each(values: list[Any]) -> list[Any]:
+    return [_decode(value) if type(value) is list else value for value in values]
 
 
 @cache
-def _model_digest() -> bytes:
-    digest = hashlib.sha256()
-    for name in _MODEL_CODE:
-        home = files("monitor") / name
-        for source in sorted(home.iterdir(), key=lambda entry: entry.name) if home.is_dir() else [home]:
-            if source.name.endswith(".py"):
-                digest.update(source.read_text(encoding="utf-8").encode())
-    return digest.digest()
-
-
-def _encode(value: Any) -> Any:
-    """A JSON scalar, or a list of a kind and its contents."""
-    kind = type(value)
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if kind in (list, tuple):
-        return [kind.__name__, [_encode(item) for item in value]]
-    if kind is dict:
-        return ["dict", [[_encode(key), _encode(item)] for key, item in value.items()]]
-    if isinstance(value, np.ndarray):
-        return ["array", value.tolist()]
-    if isinstance(value, datetime):
-        return ["time", [value.isoformat(), value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None]]
-    if isinstance(value, timedelta):
-        return ["duration", value.total_seconds()]
-    names = getattr(kind, "_fields", None) or getattr(kind, "__slots__", None) or vars(value)
-    return [f"{kind.__module__}:{kind.__name__}", {name: _encode(getattr(value, name)) for name in names}]
-
-
-def _decode(value: Any) -> Any:
-    match value:
-        case ["list", items]:
-            return [_decode(item) for item in items]
-        case ["tuple", items]:
-            return tuple(_decode(item) for item in items)
-        case ["dict", pairs]:
-            return {_decode(key): _decode(item) for key, item in pairs}
-        case ["array", numbers]:
-            return np.array(numbers, dtype=float)
-        case ["time", [text, zone]]:
-            time = datetime.fromisoformat(text)
-            return time.astimezone(ZoneInfo(zone)) if zone else time
-        case ["duration", seconds]:
-            return timedelta(seconds=seconds)
-        case [path, fields]:
-            return _instance(path, {name: _decode(field) for name, field in fields.items()})
-    return value
-
-
-def _instance(path: str, fields: dict[str, Any]) -> object:
-    """One of the model's own classes, filled in without importing anything or calling its constructor."""
-    module, name = path.split(":")
-    kind = vars(sys.modules[module])[name]
+def _model_class(module: str, name: str) -> type[object]:
+    """One of the model's own classes. Nothing is imported, and no other code can be reached."""
+    kind: type[object] = vars(sys.modules[module])[name]
     package, home = module.split(".")[:2]
     if package != "monitor" or not {home, f"{home}.py"} & set(_MODEL_CODE) or kind.__module__ != module:
-        raise ValueError(f"the snapshot is damaged: {path} is no part of the model")
-    if issubclass(kind, tuple):
-        return tuple.__new__(kind, fields.values())
-    instance = object.__new__(kind)
-    for field, value in fields.items():
-        object.__setattr__(instance, field, value)
-    return instance
+        raise ValueError(f"the snapshot is damaged: {module}.{name} is no part of the model")
+    return kind

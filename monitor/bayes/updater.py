@@ -11,7 +11,6 @@ from monitor.bayes.checks import checked_count, checked_counts, checked_positive
 from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
 from monitor.bayes.poisson import Floats, log_fall, log_poisson, unwrapped
 
-_BACKLOG = 2048
 _ONE_HOUR = 1.0
 
 
@@ -24,7 +23,7 @@ class Updater:
     Gamma(shape=22.0, rate=4.0)
     """
 
-    def __init__(self, prior: Gamma | None = None) -> None:
+    def __init__(self, prior: Gamma | None = None, *, backlog: int = 2048) -> None:
         if not isinstance(prior, Gamma | None):
             raise TypeError(f"the prior must be a Gamma, not {prior!r}; GridPosterior takes any other")
         self.prior = prior or DEFAULT_PRIOR
@@ -32,6 +31,7 @@ class Updater:
         self.hours = 0.0
         # The likelihood is P(total | rate) times the chance that the total splits among the periods as it did.
         # Only the evidence needs that chance, so periods wait here and are pooled many at a time.
+        self._backlog = backlog
         self._log_split = 0.0
         self._whole_hours: dict[int, int] = {}  # how many hours had each count
         self._others: list[tuple[int, float]] = []  # count and hours
@@ -54,7 +54,7 @@ class Updater:
             self._whole_hours[visits] = self._whole_hours.get(visits, 0) + 1
         else:
             self._others.append((visits, hours))
-        if len(self._whole_hours) + len(self._others) > _BACKLOG:
+        if len(self._whole_hours) + len(self._others) > self._backlog:
             self._pool(self._waiting())
 
     def update_many(self, counts: Iterable[SupportsFloat], hours: float | Iterable[float] = 1.0) -> None:

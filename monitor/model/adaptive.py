@@ -1,6 +1,7 @@
 """The adaptive model: the baseline and its correction, put together as forecasts and a belief about the rate."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ _FIRST_DAY_DOUBT = 0.9  # the level and the rhythm are both still unknown
 _JUMP = 4.0  # standard deviations
 _LULL = 1.2  # a forecast within this factor of the usual is only noise
 _RACE_PERIODS = 96
+_HEADROOM = 3.0  # no forecast reaches past this many times the largest recent count
+_HOLIDAY_SURE = 0.5
 
 
 class Expected(NamedTuple):
@@ -55,6 +58,7 @@ class AdaptiveModel:
         self.constancy = Constancy(prior)
         self.end: float | None = None  # of the last period that was learned from
         self.planned_end = -math.inf
+        self.peak = 0.0  # the largest rate of a period, discounted
 
     def has_lapsed(self, span: Span) -> bool:
         """Whether so long has passed with no counts that the site must be learned again."""
@@ -64,7 +68,8 @@ class AdaptiveModel:
         return not self.baseline.knows_a_week or self.has_lapsed(span)
 
     def expect(self, span: Span) -> Expected:
-        usual = self.baseline.expect(span)
+        ceiling = _HEADROOM * (self.peak * max(span.hours, span.whole) + 5.0) if self.baseline.knows_a_day else math.inf
+        usual = self.baseline.expect(span, ceiling)
         signals = self.correction.signals(usual)
         if self.end is None:
             return Expected(self.prior.predictive(span.hours), usual.forecast, usual, signals, 0, self.prior)
@@ -72,16 +77,18 @@ class AdaptiveModel:
         excess, calibration = usual.forecast.excess, self.spread.calibration.scores
         if self.baseline.knows_a_day:
             excess = self.spread.excess(span.slot % 24, usual.season) * span.roughness * (1.0 + _UNREST * abs(shift))
+            excess += usual.doubt
         missed = max(round((span.start - self.end) / span.whole), 0)
         if missed:
             # Further ahead, the correction fades, and the spread becomes the baseline's.
             kept = _FADE ** (missed * min(span.whole, 1.0))
             days = (span.start - self.end) / (24.0 * span.stretch)
             far = usual.forecast.excess * (_FAR_EXCESS + _DRIFT * self.baseline.persistence * days)
-            excess += (1.0 - kept**2) * (far - excess) + kept * (1.0 - kept) * shift**2
+            excess += (1.0 - kept**2) * (far + usual.doubt - excess) + kept * (1.0 - kept) * shift**2
             shift, calibration = kept * shift, usual.forecast.calibration
-        mean = max(usual.forecast.mean * math.exp(shift), _LEAST_RATE * span.hours)
-        moving = CountForecast(mean, min(excess, MOST_EXCESS), calibration)
+        ceiling = usual.forecast.ceiling
+        mean = max(min(usual.forecast.mean * math.exp(shift), ceiling / 2.0), _LEAST_RATE * span.hours)
+        moving = CountForecast(mean, min(excess, MOST_EXCESS), calibration, ceiling)
         constant = None if self.has_lapsed(span) else self._constant_rate()
         forecast = CountForecast(constant.mean * span.hours, 1.0 / constant.shape) if constant else moving
         return Expected(forecast, moving, usual, signals, missed, constant)
@@ -111,11 +118,14 @@ class AdaptiveModel:
             return 0.0
         usual = expected.usual.forecast.mean
         rate = (max(min(_LULL * expected.moving.mean, usual), usual / 3.0) if calm else usual) / span.hours
+        if span.holiday:
+            ordinary = replace(span, holiday=False)
+            rate = _HOLIDAY_SURE * min(rate, self.sure_rate(ordinary, self.expect(ordinary), calm=False))
         if span.whole > 1.0:
             return rate if self.baseline.knows_a_week else 0.0
         return min(rate, self.baseline.rate_ceiling(span))
 
-    def learn(self, count: int, span: Span, expected: Expected, incident_periods: int) -> None:
+    def learn(self, count: int, span: Span, expected: Expected, alert_periods: int) -> None:
         if span.planned:
             if not self.has_lapsed(span):
                 self.planned_end = span.start + span.hours
@@ -128,15 +138,17 @@ class AdaptiveModel:
         baseline, moving = self.baseline, expected.moving
         if expected.missed > 2:
             self.correction.forget()
-        if baseline.knows_a_day and not expected.missed and not span.is_part:
+        if baseline.knows_a_day and not (expected.missed or span.is_part or span.holiday):
             score = moving.surprise(count)
             self.spread.learn(count, score, moving, span.slot % 24, span.hours, baseline.level * span.hours)
             self.correction.learn_weights(expected.signals, score, moving.relative_variance)
-        clipped = baseline.learn(count, span, expected.usual, incident_periods)
+        clipped = baseline.learn(count, span, expected.usual, alert_periods)
         if self.end is not None:
             self.correction.add(count, clipped, expected.usual, span.hours)
             self.constancy.race(count, span.hours, moving)
         self.constancy.add(count, span.hours, span.stretch)
+        discount = math.exp(-span.hours / (_FORGET_HOURS * span.stretch))
+        self.peak = max(discount * self.peak, count / max(span.hours, span.whole))
         self.end = span.start + max(span.hours, span.whole if span.time else 0.0)
 
     def accept(self, factor: float) -> None:
@@ -156,9 +168,8 @@ class AdaptiveModel:
         shared = min(max(_BURST_ALLOWANCE * self.baseline.persistence, 1.0) ** math.log(len(spans), 24), len(spans))
         total = float(means.sum())
         excess = (shared * float((means + excesses * means**2).sum()) - total) / total**2
-        return Outlook(
-            periods, CountForecast(total, min(max(excess, 1e-18), MOST_EXCESS), expected[-1].moving.calibration)
-        )
+        excess, ceiling = min(max(excess, 1e-18), MOST_EXCESS), sum(e.moving.ceiling for e in expected)
+        return Outlook(periods, CountForecast(total, excess, expected[-1].moving.calibration, ceiling))
 
     def weekly_rates(self) -> Floats:
         constant = self._constant_rate()

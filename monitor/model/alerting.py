@@ -8,8 +8,9 @@ from feeds.options import Metric
 from monitor.formats import noun_of
 from monitor.model.adaptive import AdaptiveModel, Expected
 from monitor.model.count_forecast import MOST_EXCESS, CountForecast
-from monitor.model.cusum import Cusum, Direction, fresh_cusums, z_score
+from monitor.model.cusum import SIGNS, Cusum, Direction, fresh_cusums, z_score
 from monitor.model.open_alert import OpenAlert, against_range, alert_id
+from monitor.model.precedents import between
 from monitor.model.spans import Span
 from monitor.reading import Alert, AlertKind
 
@@ -18,11 +19,14 @@ Sensitivity = Literal["low", "normal", "high"]
 _STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
 _ALERTS_KEPT = 100
 _SILENCE_FROM = 5.0  # visits missed; with fewer, an empty period is just part of a drop
-_MISSED_CLUMPS = 15.0  # that many are all missing by chance once in e¹⁵
-_LARGEST_CLUMP = 10.0
-# A site that has just had a spike needs a larger one for the next alert, by this many standard deviations.
-_RAISE = 1.0
-_RAISE_HOURS = 336.0
+_SILENCE_NATS = 15.0  # a run of empty periods this unlikely is an alert, even while learning
+# On a site that often spikes, the threshold for a spike rises toward the second largest of the recent ones.
+_PEAKS = 2
+_PEAK_HOURS = 1344.0
+_ORDINARY_PEAK = 4.0
+_LEAST_NEW_LEVEL = 1.25  # times the old, or that fraction of it
+_RETURN_HOURS = 672.0
+_RETURN_SCORE = 2.5
 _EARLY_MARGIN = 1.0  # standard deviations
 _COLLAPSE_HOURS = 0.25
 
@@ -34,7 +38,10 @@ class Alerting:
         self.strictness = _STRICTNESS[sensitivity]
         self.open: OpenAlert | None = None
         self.past: list[Alert] = []
-        self.raised_threshold = 0.0
+        self.peaks = [0.0] * _PEAKS  # the largest z-scores of past bursts, discounted, in order
+        self.peak = 0.0  # of the burst now under way
+        self.old_level = 0.0  # before a new one was accepted
+        self.return_until = -math.inf
         self.last: Span | None = None
         self._forget_evidence()
 
@@ -42,41 +49,50 @@ class Alerting:
         self.cusums = fresh_cusums(self.strictness, self.falls_matter)
         self.silent_since: Span | None = None
         self.missed = 0.0  # the visits that the empty periods since then should surely have had
+        self.silence_nats = 0.0
 
     @property
     def alert(self) -> Alert | None:
         return self.open.alert if self.open else None
+
+    @property
+    def raised(self) -> float:
+        """How many more standard deviations a short spike needs, on a site that has many."""
+        return max(self.peaks[0] - _ORDINARY_PEAK, 0.0)
 
     def judge(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """Take in a closed period, before the model learns from it. Returns the alert that it ended."""
         if self._is_fresh_start(span):
             self._forget_evidence()
         self.last = span
-        usual, ended = expected.usual.nearest_to(count), None
+        usual, ended = model.baseline.nearest(count, span, expected.usual.forecast), None
         if count:
-            self.silent_since, self.missed = None, 0.0
+            self.silent_since, self.missed, self.silence_nats = None, 0.0, 0.0
         else:
             self.silent_since = self.silent_since or span
-            self.missed += model.sure_rate(span, expected, calm=False) * span.hours
+            due = model.sure_rate(span, expected, calm=False) * span.hours
+            self.missed += due
+            # The negative binomial's chance of a zero, discounted on bursty sites, whose lulls run together.
+            self.silence_nats += math.log1p(usual.excess * due) / usual.excess / (1.0 + usual.excess)
         if span.is_part:
             return None
-        self.raised_threshold *= math.exp(-span.hours / (_RAISE_HOURS * span.stretch))
+        score = z_score(count, usual, span)
+        if not span.planned and model.baseline.knows_a_day:
+            self._note_peak(score, span)
         if current := self.open:
             if model.has_lapsed(span) or not current.goes_on(count, span, usual):
-                ended = self._close(current, current.recovered(span))
+                ended = self._close(current.recovered(span))
             elif count and (factor := current.new_level(span)):
-                before = float(model.weekly_rates().mean())
-                model.accept(factor)
-                return self._close(current, current.accepted(span, before, before * factor))
+                return self._close(self._accept(current, factor, span, model))
             else:
                 current.add(count, span, usual, self._kind(current.direction, count))
                 return None
-        self._look_for_alert(count, span, usual, model.is_learning(span))
+        self._look_for_alert(count, 0.0 if model.is_learning(span) else score, span, usual, model)
         return ended
 
     def preview(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """The alert for the period now running. Changes nothing."""
-        usual = expected.usual.nearest_to(count)
+        usual = model.baseline.nearest(count, span, expected.usual.forecast)
         message = against_range(count, usual, self.noun, " so far") if self.open else ""
         if current := self.open:
             roughest = min(usual.excess * span.roughness, MOST_EXCESS)  # as if all bursts were clumps
@@ -85,8 +101,8 @@ class Alerting:
             if count and current.alert.kind == "silence":
                 return replace(current.alert, kind="drop", message=message)
             return current.alert
-        direction = None if model.is_learning(span) else self._early_direction(count, span, model)
-        if direction is None:
+        direction = None if model.is_learning(span) else self._early_direction(count, span, usual, model)
+        if direction is None or self._return_factor(direction, count, span, usual, model):
             return None
         kind: AlertKind = "spike" if direction == "up" else "drop" if count else "silence"
         origin, visits, usual_visits = self._lead_up(direction, count, span)
@@ -100,36 +116,39 @@ class Alerting:
         last = self.last
         return last is None or last.planned != span.planned or span.start - last.start > last.hours + 2.5 * span.whole
 
-    def _early_direction(self, count: int, span: Span, model: AdaptiveModel) -> Direction | None:
+    def _early_direction(self, count: int, span: Span, usual: CountForecast, model: AdaptiveModel) -> Direction | None:
         """Alert only if the whole period would, by a margin, even were the rest of it ordinary.
 
         The test is of the period's final count, so it gains next to no false alarms from being tried every second.
         """
         done = min(span.hours / span.whole, 1.0)
-        whole = model.baseline.expect(replace(span, hours=span.hours / done)).nearest_to(count / done)
+        baseline, full = model.baseline, replace(span, hours=span.hours / done)
+        whole = baseline.nearest(count / done, full, baseline.expect(full).forecast)
         rest = whole.mean * (1.0 - done)
         # Visits may crowd into one end of a period; in a long one, any share of them may.
         least, most = (rest / 2.0, rest) if span.whole <= 1.0 else (0.0, whole.mean if rest else 0.0)
-        rise, fall = self._score(count + least, whole), z_score(count + most, whole)
+        rise, fall = z_score(count + least, whole, span), z_score(count + most, whole, span)
+        # A collapse to a trickle is not left to wait for the end of an hour, or of a day that is past its night.
         if span.whole <= 1.0 and span.hours >= _COLLAPSE_HOURS:
-            # A collapse to a trickle is not left to wait for the period's end.
-            so_far = model.baseline.expect(span).forecast
-            sure = min(so_far.mean, model.baseline.rate_ceiling(span) * span.hours)
-            fall = min(fall, z_score(count, replace(so_far, mean=max(sure, 1.0))))
+            sure = min(usual.mean, baseline.rate_ceiling(span) * span.hours)
+            fall = min(fall, z_score(count, replace(usual, mean=max(sure, 1.0)), span))
+        elif span.whole >= 23.0 and done >= 0.5:
+            fall = min(fall, z_score(count, usual, span))
         scores = {"up": rise - _EARLY_MARGIN, "down": fall + _EARLY_MARGIN}
         cusums = fresh_cusums(self.strictness, self.falls_matter) if self._is_fresh_start(span) else self.cusums
-        return next((c.direction for c in cusums if c.total_with(scores[c.direction], span) > c.limit), None)
+        return next((c.direction for c in cusums if c.passes(scores[c.direction], span, self.raised)), None)
 
-    def _look_for_alert(self, count: int, span: Span, usual: CountForecast, learning: bool) -> None:
-        score = 0.0 if learning else self._score(count, usual)
-        direction = next((c.direction for c in self.cusums if c.total_with(score, span) > c.limit), None)
-        # Clumps of geometric size and mean c make the variance 2c − 1 times the mean, which bounds c.
-        clump = min(1.0 + usual.excess * usual.mean / 2.0, _LARGEST_CLUMP)
-        if self.falls_matter and self.missed / clump > _MISSED_CLUMPS * self.strictness:
+    def _look_for_alert(self, count: int, score: float, span: Span, usual: CountForecast, model: AdaptiveModel) -> None:
+        direction = next((c.direction for c in self.cusums if c.passes(score, span, self.raised)), None)
+        if self.falls_matter and self.silence_nats > _SILENCE_NATS * self.strictness:
             direction = "down"
         if direction is None:
             for cusum in self.cusums:
-                cusum.add(score, span, count, usual.mean)
+                cusum.add(score, span, self.raised, count, usual.mean)
+            return
+        if not span.planned and (factor := self._return_factor(direction, count, span, usual, model)):
+            model.accept(factor)
+            self._forget_evidence()
             return
         origin, visits, usual_visits = self._lead_up(direction, count, span)
         if origin is self.silent_since:
@@ -140,9 +159,34 @@ class Alerting:
         self.open.add(count, span, usual, kind)
         self.cusums = fresh_cusums(self.strictness, self.falls_matter)
 
-    def _score(self, count: float, usual: CountForecast) -> float:
-        score = z_score(count, usual)
-        return max(score - self.raised_threshold, min(score, 0.0))
+    def _note_peak(self, score: float, span: Span) -> None:
+        if score > 1.0 or self.open:
+            self.peak = max(self.peak, score)
+        else:
+            discount = math.exp(-span.hours / (_PEAK_HOURS * math.sqrt(max(span.whole, 1.0))))
+            self.peaks, self.peak = [discount * peak for peak in sorted([*self.peaks, self.peak])[1:]], 0.0
+
+    def _accept(self, current: OpenAlert, factor: float, span: Span, model: AdaptiveModel) -> Alert:
+        if math.pow(factor, SIGNS[current.direction]) < _LEAST_NEW_LEVEL:
+            return current.recovered(span)
+        before = float(model.weekly_rates().mean())
+        if span.start > self.return_until:
+            self.old_level = model.baseline.level
+        self.return_until = span.start + _RETURN_HOURS * span.stretch
+        model.accept(factor)
+        return current.accepted(span, before, before * factor)
+
+    def _return_factor(
+        self, direction: Direction, count: int, span: Span, usual: CountForecast, model: AdaptiveModel
+    ) -> float | None:
+        """The step toward the old level, if this is only traffic going back to it after a new one was accepted."""
+        if span.start > self.return_until or not count:
+            return None
+        factor, sign = self.old_level / model.baseline.level, SIGNS[direction]
+        beyond = sign * z_score(count, replace(usual, mean=usual.mean * factor), span)
+        if math.pow(factor, sign) < _LEAST_NEW_LEVEL or beyond > _RETURN_SCORE:
+            return None
+        return between(1.0, count / usual.mean, factor) if beyond < -_RETURN_SCORE else factor
 
     def _lead_up(self, direction: Direction, count: int, span: Span) -> tuple[Span, int, float]:
         """Where an alert that opens in this span began, and the visits and usual visits since."""
@@ -160,8 +204,7 @@ class Alerting:
         still_silent = self.alert is not None and self.alert.kind == "silence"
         return "silence" if not count and (still_silent or self.missed >= _SILENCE_FROM) else "drop"
 
-    def _close(self, current: OpenAlert, ended: Alert) -> Alert:
+    def _close(self, ended: Alert) -> Alert:
         self.open = None
-        self.raised_threshold += _RAISE * (ended.kind == "spike" and not current.planned)
         self.past = [*self.past[1 - _ALERTS_KEPT :], ended]
         return ended

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from monitor.bayes.gamma import Gamma
 from monitor.model.count_forecast import MOST_EXCESS, CountForecast
 from monitor.model.precedents import Precedents, between
@@ -12,33 +14,28 @@ from monitor.model.spans import WEEK_HOURS, Span
 from monitor.model.spread import Spread
 
 _LEVEL_HOURS = 168.0
+_LEVEL_PERIODS = 4.0  # the memory where periods are days or weeks, each of which shows the level well
 _FIRST_DAY_HOURS = 23.001  # a log's first hour is seldom whole
 _REFRESH_HOURS = 12.0
 _LEAST_VISITS = 0.5  # Jeffreys' prior, which keeps the level above zero
 _FIRST_DAY_EXCESS = 0.3  # the rhythm is still unknown
 _CLIP = 2.5  # standard deviations
 _CLEAR_PRECEDENT = 2.0  # times the usual count, or that fraction of it
-_DOUBT = 0.1  # an odd count teaches the rhythm less
 _LEARNING_PERIODS = 14
+_LAUNCH_HOURS = 3.0 * WEEK_HOURS
 _ONSET_PERIODS = 3
 _RUN_DISCOUNT = 0.9
 _RUN_PERIODS = 500
+_HOLIDAY_LOW = 0.7  # of a Sunday
+_HOLIDAY_EXCESS = 0.02
+_SHIFT_PROOF = 12.0  # in nats
 
 
 class BaselineForecast(NamedTuple):
-    """What the baseline expects of one span."""
-
     forecast: CountForecast
     season: float
     parts: list[float]  # the log of each part of the rhythm
-    precedent: float  # the count that the last two weeks agree on
-
-    def nearest_to(self, count: float) -> CountForecast:
-        """The forecast to judge this count by: it moves toward the count as far as a clear precedent allows."""
-        usual = self.forecast
-        if usual.mean / _CLEAR_PRECEDENT < self.precedent < usual.mean * _CLEAR_PRECEDENT:
-            return usual
-        return replace(usual, mean=max(between(usual.mean, self.precedent, count), min(usual.mean, _LEAST_VISITS)))
+    doubt: float  # the excess that a holiday, or an unfinished day, adds
 
 
 class Baseline:
@@ -46,48 +43,62 @@ class Baseline:
         # The level is a discounted Gamma(visits, exposure), where an hour's exposure is its rhythm factor.
         self.visits, self.exposure = prior.shape, prior.rate
         self.rhythm = Rhythm()
-        self.spread = Spread(excess=0.1, recent_gain=0.0, largest_score=_CLIP)
+        self.spread = Spread(excess=0.1, recent_gain=0.0, largest_score=2.0)
+        self.precedents = Precedents()
         self.hours = 0.0
         self.periods = 0
+        self.knows_a_day = self.knows_a_week = False
         self.refresh_at = _FIRST_DAY_HOURS
-        self.precedents = Precedents()
-        self.hours_met = [0.0] * 48  # of each hour of a weekday, then of a weekend day
+        self.hours_met = np.zeros(48, np.float32)  # of each hour of a weekday, then of a weekend day
         self.run = 0.0  # a discounted sum of recent scores
         self.persistence = 3.0  # its variance, as a multiple of what independent scores would give
+        self.shift_evidence = 0.0  # that the audience has followed a clock change
 
     @property
     def level(self) -> float:
         return self.visits / self.exposure
 
-    @property
-    def knows_a_day(self) -> bool:
-        return self.hours > _FIRST_DAY_HOURS
-
-    @property
-    def knows_a_week(self) -> bool:
-        return self.hours > WEEK_HOURS - 1e-6 and self.periods >= _LEARNING_PERIODS
-
-    def expect(self, span: Span) -> BaselineForecast:
+    def expect(self, span: Span, ceiling: float = math.inf) -> BaselineForecast:
         season, *parts = self.rhythm.at(span)
+        doubt = span.shape_excess
+        if span.holiday:
+            doubt += _HOLIDAY_EXCESS + math.log(self._mean(replace(span, holiday=False)) / self._mean(span)) ** 2 / 2
         excess = self.spread.excess(span.slot % 24, season) if self.knows_a_day else _FIRST_DAY_EXCESS
-        excess = min(excess * span.roughness + 1.0 / self.visits, MOST_EXCESS)
-        rate = self.level * season
-        forecast = CountForecast(rate * span.hours, excess, self.spread.calibration.scores)
-        return BaselineForecast(forecast, season, parts, self.precedents.agreed(span.slot, rate) * span.hours)
+        excess = min(excess * span.roughness + 1.0 / self.visits + span.shape_excess, MOST_EXCESS)
+        mean = self.level * season * span.hours
+        forecast = CountForecast(mean, excess, self.spread.calibration.scores, max(ceiling, 2.0 * mean))
+        return BaselineForecast(forecast, season, parts, doubt)
+
+    def nearest(self, count: float, span: Span, usual: CountForecast) -> CountForecast:
+        """The forecast to judge a count by: the usual one, moved toward the count as far as there is a reason to."""
+        rate = usual.mean / span.hours
+        precedents = [self.precedents.agreed(span.slot, rate)]
+        if self.hours < _LAUNCH_HOURS and count < usual.mean:
+            # A launch in the first week looks like part of the rhythm, until two more weeks have not repeated it.
+            precedents += [self.precedents.median_day(span.slot, rate), self.precedents.latest(span.slot, rate)]
+        means = [each * span.hours for each in precedents if not 1 / _CLEAR_PRECEDENT < each / rate < _CLEAR_PRECEDENT]
+        if span.holiday:
+            means += [_HOLIDAY_LOW * usual.mean, self._mean(replace(span, holiday=False))]
+        if span.clock_change:
+            means.append(self._shifted_mean(span))
+        if not means:
+            return usual
+        mean = between(min(usual.mean, *means), max(usual.mean, *means), count)
+        return replace(usual, mean=max(mean, min(usual.mean, _LEAST_VISITS)))
 
     def rate_ceiling(self, span: Span) -> float:
         """The most that can be counted on throughout a short span: a site may open or close within its hour."""
-        slots = (span.slot - 1, span.slot, span.slot + 1 - WEEK_HOURS)
-        rates = [self.level * self.rhythm.factors.item(slot) for slot in slots]
+        slots = [(span.slot + step) % WEEK_HOURS for step in (-1, 0, 1, 2 * span.clock_change)]
+        rates = [self.level * self.rhythm.table.item(slot, 0) for slot in slots]
         rates += [self.precedents.agreed(slot, rate) for slot, rate in zip(slots, rates, strict=True)]
         if not self.knows_a_week:
-            if self._is_new_kind_of_hour(span) and self.precedents.has_empty_hours():
+            if self._is_new_kind_of_hour(span) and 0.0 in self.precedents.rates:
                 return 0.0  # a site that closes for the night may close for the weekend
             # The rhythm is still shrunk toward flat, so yesterday's own counts say more about the night.
             rates += [self.precedents.latest(slot - 24, math.inf) for slot in slots]
         return 2.0 * min(rates)
 
-    def learn(self, count: int, span: Span, usual: BaselineForecast, incident_periods: int) -> float:
+    def learn(self, count: int, span: Span, usual: BaselineForecast, alert_periods: int) -> float:
         """Take in a count, and return it clipped to the usual range."""
         forecast = usual.forecast
         score = forecast.surprise(count)
@@ -95,40 +106,32 @@ class Baseline:
         if abs(score) > _CLIP and self.knows_a_day:
             bound = forecast.edge(math.copysign(_CLIP, score))
             clipped = min(clipped, bound) if score > 0 else max(clipped, bound - 0.5)
+        if span.holiday and self.knows_a_day:
+            return clipped
         # Leaving out every incident would make the spread too narrow, and a long one would make it too wide.
-        if self.knows_a_day and not span.is_part and incident_periods <= _ONSET_PERIODS:
+        if self.knows_a_day and not span.is_part and alert_periods <= _ONSET_PERIODS:
             self.spread.learn(count, score, forecast, span.slot % 24, span.hours, self.level * span.hours)
             self._learn_persistence(between(-_CLIP, score, _CLIP))
-        incident_hours = incident_periods * span.whole
-        if (believed := self._believed(count, clipped, span, incident_hours)) is not None:
-            self._add(believed, 1.0, span, usual.season)
-        elif not incident_periods:
-            self._add(clipped, 1.0 / (1.0 + _DOUBT * score**2) if self.knows_a_week else 1.0, span, usual.season)
-        if incident_hours < WEEK_HOURS:
+        alert_hours = alert_periods * span.whole
+        if (believed := self._believed(count, clipped, span, alert_hours)) is not None:
+            self._add(believed, span, usual.season)
+        elif not alert_periods:
+            self._add(clipped, span, usual.season)
+        if alert_hours < WEEK_HOURS:
             self.precedents.add(count, span)
+        if not span.clock_change:
+            self.shift_evidence = 0.0
+        elif self.knows_a_week and not alert_periods:
+            self._learn_shift(count, score, span, forecast)
         self.hours_met[_kind_of_hour(span)] += span.hours
         self.hours += span.hours
         self.periods += 1
+        self.knows_a_day = self.hours > _FIRST_DAY_HOURS
+        self.knows_a_week = self.hours > WEEK_HOURS - 1e-6 and self.periods >= _LEARNING_PERIODS
         if self.hours > self.refresh_at - 1e-6:
-            # Nothing is forgotten while an incident keeps anything from being learned.
-            self._refresh(max(_REFRESH_HOURS, span.hours) / span.stretch if self.rhythm.fresh.any() else 0.0)
+            self._refresh(max(_REFRESH_HOURS, span.hours) / span.stretch)
             self.refresh_at = self.hours + _REFRESH_HOURS
         return clipped
-
-    def _believed(self, count: int, clipped: float, span: Span, incident_hours: float) -> float | None:
-        """How much of a count to learn from in full, however odd it is, if there is reason to."""
-        if self._is_new_kind_of_hour(span):
-            return count  # the first weekend may be nothing like the days before it
-        if clipped != count:
-            # What also happened a week or a day ago, in another incident, is part of the rhythm as far as both went.
-            for ago in (WEEK_HOURS, 24):
-                earlier = self.precedents.latest(span.slot - ago, clipped / span.hours) * span.hours
-                if incident_hours < ago and abs(earlier - count) < abs(earlier - clipped):
-                    return between(clipped, earlier, count)
-        return None
-
-    def _is_new_kind_of_hour(self, span: Span) -> bool:
-        return self.hours_met[_kind_of_hour(span)] < 0.999
 
     def rescale(self, factor: float) -> None:
         """Accept a new level."""
@@ -137,11 +140,48 @@ class Baseline:
         self.precedents = Precedents()
         self.run = 0.0
 
-    def _add(self, visits: float, weight: float, span: Span, season: float) -> None:
-        discount = math.exp(-span.hours / (_LEVEL_HOURS * span.stretch)) if self.periods else 1.0
+    def _mean(self, span: Span) -> float:
+        return self.level * self.rhythm.at(span)[0] * span.hours
+
+    def _shifted_mean(self, span: Span) -> float:
+        moved = replace(span, wall=span.wall + span.clock_change)
+        return self.precedents.agreed(moved.slot, self._mean(moved) / span.hours) * span.hours
+
+    def _learn_shift(self, count: int, score: float, span: Span, usual: CountForecast) -> None:
+        """Move the rhythm by an hour, once the counts show that the audience's clocks changed and ours did not."""
+        shifted = replace(usual, mean=self._mean(replace(span, wall=span.wall + span.clock_change))).surprise(count)
+        # The log likelihood ratio for Student's t errors. A busy day flatters the shift until its other half is in.
+        self.shift_evidence += 3.0 * math.log((5.0 + score**2) / (5.0 + shifted**2)) * span.hours
+        if span.slot % 24 == 23 and self.shift_evidence < 0.0:
+            self.shift_evidence = 0.0
+        elif span.slot % 24 == 23 and self.shift_evidence > _SHIFT_PROOF:
+            self._refresh(0.0)
+            self.rhythm.sums = np.roll(self.rhythm.sums, -span.clock_change, axis=-1)
+            self.precedents.rates = np.roll(self.precedents.rates, -span.clock_change, axis=-1)
+            self._refresh(0.0)
+            self.shift_evidence = 0.0
+
+    def _believed(self, count: int, clipped: float, span: Span, alert_hours: float) -> float | None:
+        """How much of a count to learn from in full, however odd it is, if there is reason to."""
+        if self._is_new_kind_of_hour(span):
+            return count  # the first weekend may be nothing like the days before it
+        if clipped != count:
+            # What also happened a week or a day ago, in another incident, is part of the rhythm as far as both went.
+            for ago in (WEEK_HOURS, 24):
+                earlier = self.precedents.latest(span.slot - ago, clipped / span.hours) * span.hours
+                if alert_hours < ago and abs(earlier - count) < abs(earlier - clipped):
+                    return between(clipped, earlier, count)
+        return None
+
+    def _is_new_kind_of_hour(self, span: Span) -> bool:
+        return bool(self.hours_met.item(_kind_of_hour(span)) < 0.999)
+
+    def _add(self, visits: float, span: Span, season: float) -> None:
+        memory = _LEVEL_HOURS if span.whole < 23.0 else _LEVEL_PERIODS * span.whole
+        discount = math.exp(-span.hours / memory) if self.periods else 1.0
         self.visits = discount * self.visits + visits + (1.0 - discount) * _LEAST_VISITS
         self.exposure = discount * self.exposure + season * span.hours
-        self.rhythm.add(visits, span, weight)
+        self.rhythm.add(visits, span)
 
     def _refresh(self, age: float) -> None:
         self.rhythm.refresh(self.level, math.exp(self.spread.slow), age)

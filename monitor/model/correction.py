@@ -1,7 +1,6 @@
 """How the next period will differ from the baseline, given how the last few did."""
 
 import math
-from operator import mul
 
 import numpy as np
 
@@ -10,13 +9,12 @@ from monitor.model.baseline import BaselineForecast
 from monitor.model.rhythm import PARTS
 
 _FILTER_SHAPE = 3.0
+_DISCOUNT = 0.78
 # The prior mean and variance of each signal's weight, in the order of `Correction.signals`.
 _PRIORS = np.array(
     [
-        (0.4, 0.15),  # the last period, against the baseline
-        (0.1, 0.04),  # the last few
-        (0.15, 0.04),  # the last ten hours or so
-        (0.0, 0.01),  # the period before the last
+        (0.45, 0.15),  # the last period, against the baseline
+        (0.2, 0.04),  # the last ten hours or so
         (0.6, 0.01),  # how far the last rose past the clip
         (0.9, 0.001),  # how far it fell past the clip: outages last
         *[(0.0, 0.2)] * PARTS,  # the step that each part of the rhythm takes now
@@ -28,7 +26,7 @@ _TAIL_FREEDOM = 5.0
 
 
 class Correction:
-    """Short-memory Gamma filters, pooled in logs with weights that a robust Kalman regression learns."""
+    """Two short-memory Gamma filters, pooled in logs with weights that a robust Kalman regression learns."""
 
     def __init__(self) -> None:
         self.weights = _PRIORS[:, 0].copy()
@@ -37,8 +35,8 @@ class Correction:
 
     def forget(self) -> None:
         """Drop the recent past, and keep the weights."""
-        self.filters = [(0.0, 0.0)] * 3  # discounted visits, and visits expected
-        self.recent = [0.0] * 6
+        self.last_usual = self.visits = self.usual = 0.0  # the sums are discounted
+        self.recent = [0.0] * 4
         self.last_parts: list[float] | None = None
 
     def signals(self, usual: BaselineForecast) -> Floats:
@@ -55,17 +53,16 @@ class Correction:
         self.covariance += _DRIFT - reach[:, None] * reach / total
 
     def add(self, count: int, clipped: float, usual: BaselineForecast, hours: float) -> None:
-        pace, expected = min(hours, 1.0), usual.forecast.mean
-        discounts = (0.0, 0.6 ** math.sqrt(pace), 0.9**pace)
-        self.filters = [(d * a + clipped, d * b + expected) for d, (a, b) in zip(discounts, self.filters, strict=True)]
-        ratios = [math.log((_FILTER_SHAPE + a) / (_FILTER_SHAPE + b)) for a, b in self.filters]
+        discount, self.last_usual = _DISCOUNT ** min(hours, 1.0), usual.forecast.mean
+        self.visits, self.usual = discount * self.visits + clipped, discount * self.usual + self.last_usual
+        last = math.log((_FILTER_SHAPE + clipped) / (_FILTER_SHAPE + self.last_usual))
+        lately = math.log((_FILTER_SHAPE + self.visits) / (_FILTER_SHAPE + self.usual))
         beyond = math.log((count + 0.5) / (clipped + 0.5))
-        self.recent = [*ratios, self.recent[0], max(beyond, 0.0), min(beyond, 0.0)]
-        self.last_parts = usual.parts
+        self.recent, self.last_parts = [last, lately, max(beyond, 0.0), min(beyond, 0.0)], usual.parts
 
     @property
     def gain(self) -> float:
         """How much of a surprise carries into the next period."""
-        last = self.filters[0][1]
-        pulls = [last / (_FILTER_SHAPE + expected) for _, expected in self.filters]
-        return max(float(sum(map(mul, self.weights.tolist(), pulls))), 0.0)
+        last, lately, *_ = self.weights.tolist()
+        pull: float = last / (_FILTER_SHAPE + self.last_usual) + lately / (_FILTER_SHAPE + self.usual)
+        return max(pull * self.last_usual, 0.0)

@@ -24,6 +24,7 @@ class CountForecast:
     mean: float
     excess: float
     calibration: Knots = KNOTS
+    ceiling: float = math.inf  # the heavy tail is cut here, where it would run past anything that the site has seen
 
     @property
     def relative_variance(self) -> float:
@@ -54,8 +55,8 @@ class CountForecast:
         return edge
 
     def cdf(self, k: float) -> float:
-        if k < 0 or k == math.inf:
-            return float(k > 0)
+        if k < 0 or k >= self.ceiling:
+            return float(k >= 0)
         return 0.5 * math.erfc(-_ROOT_HALF * _interpolate(self.score(k // 1 + 1.0), KNOTS, self.calibration))
 
     def quantile(self, p: float) -> int:
@@ -63,7 +64,7 @@ class CountForecast:
         if checked_probability(p) == 1.0:
             raise ValueError("a count has no upper bound, so p must be below 1")
         guess = self.edge(_interpolate(ndtri(float(p)), self.calibration, KNOTS)) if p else 0
-        return first_count_where(lambda k: self.cdf(k) >= p, int(guess))
+        return first_count_where(lambda k: self.cdf(k) >= p, int(min(guess, self.ceiling)))
 
     def interval(self, level: float = 0.95) -> tuple[int, int]:
         tail = tail_of(level)

@@ -10,14 +10,28 @@ from monitor.model.spans import Span
 Direction = Literal["up", "down"]
 SIGNS = {"up": 1.0, "down": -1.0}
 
-# However regular the site, a change of a tenth is no more than one standard deviation: it is real, but not news.
-_LEAST_CHANGE = 0.1
+# However regular the site, a small change is real but not news: one standard deviation is at least about this much.
+_LEAST_CHANGE = 0.1  # of the usual count
+_LEAST_RISE = 4.0  # visits in an hour
+_LONG_POWER = 0.33
 _UNDER_WAY = 0.3
+# Slack, limit and most. Real traffic bursts upward far more often than it falls, so a rise needs more proof.
+_TESTS: tuple[tuple[Direction, float, float, float], ...] = (
+    ("down", 1.5, 5.0, math.inf),
+    ("up", 2.0, 10.0, 3.5),
+    ("up", 3.5, 1.5, math.inf),
+)
 
 
-def z_score(count: float, usual: CountForecast) -> float:
+def z_score(count: float, usual: CountForecast, span: Span) -> float:
     """How far the count is above its usual range, in standard deviations."""
-    return usual.surprise(count) / math.sqrt(1.0 + _LEAST_CHANGE**2 / usual.relative_variance)
+    score = usual.surprise(count) / math.sqrt(1.0 + _LEAST_CHANGE**2 / usual.relative_variance)
+    return min(score, max(count - usual.mean, 0.0) / (_LEAST_RISE * math.sqrt(min(span.whole, 1.0))))
+
+
+def weight_of(span: Span) -> float:
+    """Short periods come often and stray together, so each counts for less than an hour. Long ones count for more."""
+    return math.pow(min(span.whole, 24.0), 0.5 if span.whole < 1.0 else _LONG_POWER)
 
 
 @dataclass(slots=True)
@@ -33,17 +47,24 @@ class Cusum:
     visits: int = 0
     usual: float = 0.0
 
-    def total_with(self, score: float, span: Span) -> float:
-        # Short periods come often and stray together, so each counts for less.
-        step = (min(SIGNS[self.direction] * score, self.most) - self.slack) * math.sqrt(min(span.whole, 1.0))
+    def passes(self, score: float, span: Span, raised: float) -> bool:
+        return self._total_with(score, span, raised) > self.limit
+
+    def _total_with(self, score: float, span: Span, raised: float) -> float:
+        if self.direction == "down":
+            step = (-score - self.slack) * weight_of(span)
+        else:
+            # However often a site bursts, a rise that lasts is news.
+            step = (min(score, self.most) if self.most < math.inf else score - raised) - self.slack
+            step *= min(weight_of(span), 1.0)
         return max(self.total + step, 0.0)
 
-    def add(self, score: float, span: Span, count: int, usual: float) -> None:
-        if not self.total:
-            self.since, self.visits, self.usual = span, 0, 0.0
-        self.total = self.total_with(score, span)
-        self.visits += count
-        self.usual += usual
+    def add(self, score: float, span: Span, raised: float, count: int, usual: float) -> None:
+        self.total = self._total_with(score, span, raised)
+        if self.total:
+            self.since, self.visits, self.usual = self.since or span, self.visits + count, self.usual + usual
+        else:
+            self.since, self.visits, self.usual = None, 0, 0.0
 
     @property
     def is_under_way(self) -> bool:
@@ -52,9 +73,8 @@ class Cusum:
 
 
 def fresh_cusums(strictness: float, falls_matter: bool) -> list[Cusum]:
-    """Real traffic bursts upward far more often than it falls, so a rise needs more proof."""
     return [
-        *([Cusum("down", slack=1.5 * strictness, limit=5.0 * strictness)] if falls_matter else []),
-        Cusum("up", slack=2.0 * strictness, limit=10.0 * strictness, most=3.5 * strictness),
-        Cusum("up", slack=3.5 * strictness, limit=1.5 * strictness),
+        Cusum(direction, slack * strictness, limit * strictness, most * strictness)
+        for direction, slack, limit, most in _TESTS
+        if falls_matter or direction == "up"
     ]

@@ -6,12 +6,13 @@ from datetime import UTC, timedelta
 
 from monitor.formats import format_duration, format_rate, plural
 from monitor.model.count_forecast import CountForecast
-from monitor.model.cusum import SIGNS, Direction, z_score
+from monitor.model.cusum import SIGNS, Direction, weight_of, z_score
+from monitor.model.precedents import between
 from monitor.model.spans import Span
 from monitor.reading import Alert, AlertKind
 
 _CALM = 2.5  # in nats, for normal traffic against the incident's
-_CLEAREST = 5.0
+_FAINTEST, _CLEAREST = 1.5, 5.0  # how many standard deviations the incident is taken to be from normal
 _NEW_LEVEL_HOURS = 72.0
 _RECENT_HOURS = 24.0
 
@@ -54,12 +55,12 @@ class OpenAlert:
     def calm_with(self, count: int, span: Span, usual: CountForecast) -> float:
         """The log likelihood ratio that traffic is back to normal, summed as in Page's test."""
         if not count and self.direction == "down":
-            return 0.0
+            return self.calm
         sign = SIGNS[self.direction]
-        if_lasting = z_score(usual.mean * (self.alert.observed + 0.5) / (self.alert.usual + 0.5), usual)
-        apart = min(abs(if_lasting), _CLEAREST)
-        step = apart * (apart / 2.0 - sign * z_score(count, usual))
-        return max(self.calm + step * math.sqrt(min(span.whole, 1.0)), 0.0)
+        if_lasting = z_score(usual.mean * (self.alert.observed + 0.5) / (self.alert.usual + 0.5), usual, span)
+        apart = between(_FAINTEST, abs(if_lasting), _CLEAREST)
+        step = apart * (apart / 2.0 - sign * z_score(count, usual, span))
+        return max(self.calm + step * weight_of(span), 0.0)
 
     def goes_on(self, count: int, span: Span, usual: CountForecast) -> bool:
         if self.planned and not span.planned:

@@ -1,5 +1,7 @@
 """What each hour held in the last two weeks, unclipped: a pattern that repeats is no incident, however extreme."""
 
+import numpy as np
+
 from monitor.model.spans import WEEK_HOURS, Span
 
 
@@ -10,25 +12,27 @@ def between(a: float, b: float, c: float) -> float:
 
 class Precedents:
     def __init__(self) -> None:
-        self.weeks: list[tuple[float, ...]] = [()] * WEEK_HOURS  # each hour's rates, the newest first
+        self.rates = np.full((2, WEEK_HOURS), -1.0, np.float32)  # the newest first; negative while unknown
         self.visits = 0  # of the hour now filling, where periods are shorter than one
         self.hours = 0.0
 
     def add(self, count: int, span: Span) -> None:
         self.visits += count
         self.hours += span.hours
-        if span.whole >= 1.0 or int(span.wall + 1.5 * span.hours) % WEEK_HOURS != span.slot:
-            self.weeks[span.slot] = (self.visits / self.hours, *self.weeks[span.slot][:1])
+        if span.whole >= 1.0 or int(span.phase + 1.5 * span.hours) % WEEK_HOURS != span.slot:
+            rate = self.visits / self.hours
+            self.rates[1, span.slot], self.rates[0, span.slot] = self.latest(span.slot, rate), rate
             self.visits, self.hours = 0, 0.0
 
     def latest(self, slot: int, otherwise: float) -> float:
-        rates = self.weeks[slot % WEEK_HOURS]
-        return rates[0] if rates else otherwise
+        rate: float = self.rates.item(slot % WEEK_HOURS)
+        return otherwise if rate < 0 else rate
 
     def agreed(self, slot: int, usual: float) -> float:
         """The rate nearest to `usual` that every remembered week of this hour reached."""
-        rates = self.weeks[slot % WEEK_HOURS]
-        return between(usual, rates[0], rates[-1]) if rates else usual
+        newer, older = self.rates.item(0, slot % WEEK_HOURS), self.rates.item(1, slot % WEEK_HOURS)
+        return usual if newer < 0 else between(usual, newer, older)
 
-    def has_empty_hours(self) -> bool:
-        return (0.0,) in self.weeks
+    def median_day(self, slot: int, otherwise: float) -> float:
+        """The rate at this hour on the middle one of the last seven days."""
+        return sorted(self.latest(slot + day, otherwise) for day in range(0, WEEK_HOURS, 24))[3]

@@ -22,30 +22,29 @@ _MEMORY_HOURS = np.array([400.0, 72.0])
 # Each layer: how much each hour of the week tells of each other, its prior's shape, and its memory.
 _LAYERS = (
     (_near(3), 2.0, _WEEKS),
-    (_near(1), 200.0, _WEEKS),
     (_near(3) * _SAME_KIND_OF_DAY, 8.0, _WEEKS),
     (_near(1) * _SAME_KIND_OF_DAY, 40.0, _WEEKS),
     (np.eye(WEEK_HOURS), 10.0, _WEEKS),
     (_near(1.5), 30.0, _DAYS),
 )
 # The layers add up to four parts: the day, weekday or weekend, the hour of the week, and the last few days.
-_PART_STARTS = (0, 2, 4, 5)
+_PART_STARTS = (0, 1, 3, 4)
 PARTS = len(_PART_STARTS)
-_LASTING_LAYERS = 5
+_LASTING_LAYERS = 4
 
 
 class Rhythm:
     """Each layer's factor is the mean of a Gamma(k + visits, k + visits expected by the layers before it)."""
 
     def __init__(self) -> None:
-        self.sums = np.zeros((len(_MEMORY_HOURS), 3, WEEK_HOURS))  # visits, visits at a flat level, periods
-        self.fresh = np.zeros((3, WEEK_HOURS))  # visits, hours and periods since the last refresh
-        self.table = np.zeros((WEEK_HOURS, 1 + PARTS))  # the lasting factor, then the log of each part
+        self.sums = np.zeros((2, 3, WEEK_HOURS), np.float32)  # for each memory: visits, visits at a flat level, periods
+        self.fresh = np.zeros((3, WEEK_HOURS), np.float32)  # visits, hours and periods since the last refresh
+        self.table = np.zeros((WEEK_HOURS, 1 + PARTS), np.float32)  # the lasting factor, then the log of each part
         self.table[:, 0] = 1.0
 
     @property
     def factors(self) -> Floats:
-        return self.table[:, 0]
+        return self.table[:, 0].astype(float)
 
     def at(self, span: Span) -> list[float]:
         """The table's row, averaged over the span."""
@@ -56,31 +55,36 @@ class Rhythm:
             row = self.table[span.slot]
         else:
             # Short periods slide from one hour's middle to the next, rather than jump on the hour.
-            slot, share = divmod(span.wall + span.hours / 2 - 0.5, 1.0)
+            slot, share = divmod(span.phase + span.hours / 2 - 0.5, 1.0)
             row = (1.0 - share) * self.table[int(slot) % WEEK_HOURS] + share * self.table[int(slot + 1) % WEEK_HOURS]
         values: list[float] = row.tolist()
         return values
 
-    def add(self, visits: float, span: Span, weight: float) -> None:
+    def add(self, visits: float, span: Span) -> None:
         if span.hours > 1.0:
             hours = _cover(span)
             expected = hours * self.factors
-            self.fresh += weight * np.array([visits * expected / expected.sum(), hours, hours / span.hours])
+            self.fresh += np.array([visits * expected / expected.sum(), hours, hours / span.hours])
         else:
-            self.fresh[:, span.slot] += (weight * visits, weight * span.hours, weight)
+            for row, amount in enumerate((visits, span.hours, 1.0)):
+                self.fresh[row, span.slot] = self.fresh.item(row, span.slot) + amount
 
     def refresh(self, level: float, excess: float, age: float) -> None:
         """Discount the sums by `age` hours, take in the fresh counts, and work the factors out again."""
-        self.fresh[1] *= level
-        self.sums = self.sums * np.exp(-age / _MEMORY_HOURS)[:, None, None] + self.fresh
-        self.fresh = np.zeros_like(self.fresh)
+        if self.fresh.any():  # nothing is forgotten while an incident keeps anything from being learned
+            self.fresh[1] *= level
+            self.sums *= np.exp(-age / _MEMORY_HOURS)[:, None, None]
+            self.sums += self.fresh
+            self.fresh[:] = 0.0
+        sums = self.sums.astype(float)
+        clumping = excess * sums[:, 1] / (sums[:, 2] + 1e-9)
         layers, product = np.empty((len(_LAYERS), WEEK_HOURS)), np.ones(WEEK_HOURS)
-        for index, (kernel, shape, memory) in enumerate(_LAYERS):
-            visits, flat, periods = self.sums[memory]
-            expected = flat * product
+        for index, (pool, shape, memory) in enumerate(_LAYERS):
             # Bursty visits are worth fewer independent ones.
-            worth = 1.0 / (1.0 + excess * expected / (periods + 1e-9))
-            layers[index] = (shape + kernel @ (worth * visits)) / (shape + kernel @ (worth * expected))
+            counts = sums[memory, :2] / (1.0 + clumping[memory] * product)
+            counts[1] *= product
+            visits, expected = shape + counts.dot(pool)
+            layers[index] = visits / expected
             product *= layers[index]
         self.table[:, 0] = layers[:_LASTING_LAYERS].prod(axis=0)
         self.table[:, 1:] = np.add.reduceat(np.log(layers), _PART_STARTS).T
@@ -94,5 +98,5 @@ def _cover(span: Span) -> Floats:
         within: Floats = np.clip(rest - _SLOTS, 0.0, 1.0)
         return weeks + within
 
-    start = span.wall % WEEK_HOURS
+    start = span.phase % WEEK_HOURS
     return until(start + span.hours) - until(start)

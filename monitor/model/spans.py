@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from monitor.model.calendars import clock_change, holiday_calendar
+
 WEEK_HOURS = 168
 _A_MONDAY = datetime(1970, 1, 5).toordinal()
 _WHOLE = 0.9  # a day of 23 hours is a whole one
-_DOUBLED_SLOTS = range(6 * 24 + 1, 6 * 24 + 4)
+_SUNDAY = 6 * 24
+_SHAPE_EXCESS = 0.15
 _SECOND = 1 / 3600  # times are read to the second
 _MOST_PERIODS = 100_000
 
@@ -23,19 +26,25 @@ class Span:
     hours: float
     whole: float  # how long a whole period is
     planned: bool = False
-    slot: int = field(init=False)  # the hour of the week, from 0 on Monday
+    holiday: bool = False
+    clock_change: int = 0  # the hours by which some clocks went forward in the last week
+    phase: float = field(init=False)  # hours into the week from Monday, where a holiday counts as a Sunday
+    slot: int = field(init=False)  # the hour of the week that it starts in
     is_part: bool = field(init=False)
     roughness: float = field(init=False)  # how much burstier, for its size, a part is than a whole period
     stretch: float = field(init=False)  # how much longer memories must be, for long periods to fill them
+    shape_excess: float = field(init=False)  # daily counts do not show what share of a day its first hours hold
 
     def __post_init__(self) -> None:
-        self.slot = int(self.wall + min(self.hours, 1.0) / 2) % WEEK_HOURS
+        self.phase = _SUNDAY + self.wall % 24 if self.holiday else self.wall % WEEK_HOURS
+        self.slot = int(self.phase + min(self.hours, 1.0) / 2) % WEEK_HOURS
         self.is_part = self.hours < _WHOLE * self.whole
         self.roughness = math.sqrt(self.whole / self.hours) if self.is_part else 1.0
         self.stretch = max(self.whole / 12.0, 1.0)
+        self.shape_excess = _SHAPE_EXCESS * (self.whole / self.hours - 1.0) if self.is_part and self.whole > 1 else 0.0
 
 
-def shifted(time: datetime, hours: float) -> datetime:
+def _shifted(time: datetime, hours: float) -> datetime:
     """That many real hours later, whatever daylight saving does to the wall clock."""
     step = timedelta(hours=hours)
     return (time.astimezone(UTC) + step).astimezone(time.tzinfo) if time.tzinfo else time + step
@@ -55,11 +64,12 @@ class SpanSequence:
     """Places each new period after the last. Periods with no time are taken to follow one another."""
 
     whole: float
+    holidays: str | None = None
     last: Span | None = None
     last_time: datetime | None = None
     origin: float = 0.0  # the instant at which `Span.start` is zero
     doubled: bool = False  # the last period repeated the time of the one before
-    odd_ones: list[Span] = field(default_factory=list)  # the latest counted periods, while they are not whole ones
+    unlike: list[Span] = field(default_factory=list)  # the latest counted periods, while they are not whole ones
 
     def place(self, time: datetime | None, hours: float, planned: bool = False) -> Span:
         """The span of the next period. Changes nothing."""
@@ -74,7 +84,10 @@ class SpanSequence:
             if (time.tzinfo is None) != (self.last_time.tzinfo is None):
                 raise ValueError(f"times must all have a zone or all lack one, but {time} follows {self.last_time}")
             start = _instant_hours(time) - self.origin
-        return Span(time, number, start, _wall_hours(time), hours, self.whole, planned)
+        day = time.date()
+        holiday = self.holidays is not None and hours <= 25.0 and day in holiday_calendar(self.holidays)
+        change = clock_change(day) if self.whole <= 1.0 else 0
+        return Span(time, number, start, _wall_hours(time), hours, self.whole, planned, holiday, change)
 
     def advance(self, span: Span, counted: bool) -> None:
         """Make the span the last one. One that is out of order is a ValueError, and changes nothing."""
@@ -95,8 +108,8 @@ class SpanSequence:
         stretched = last.whole > 1.0 or (time.tzinfo is None and last.hours > last.whole)
         length = last.hours - (min(1.0, last.hours / 2) if stretched else 0.0)
         # Without a zone, an early hour of a Sunday comes twice when clocks go back.
-        doubled = time == last_time and time.tzinfo is None and span.slot in _DOUBLED_SLOTS and not self.doubled
-        if last.time and span.start - last.start < _WHOLE * length - _SECOND and not doubled:
+        doubled = time == last_time and time.tzinfo is None and 1 <= span.wall % WEEK_HOURS - _SUNDAY <= 3
+        if last.time and span.start - last.start < _WHOLE * length - _SECOND and (self.doubled or not doubled):
             raise ValueError(
                 f"the period at {time} overlaps the one at {last_time}, which is {last.hours:g} h long: "
                 "give Monitor one count for each period, or give single events to Stream"
@@ -106,13 +119,13 @@ class SpanSequence:
     def _learn_length(self, span: Span) -> None:
         """Three periods of about one length, end to end, show what a whole one is, whatever the monitor was told."""
         if _alike(span.hours, self.whole):
-            self.odd_ones = []
+            self.unlike = []
             return
-        last = self.odd_ones[-1] if self.odd_ones else None
+        last = self.unlike[-1] if self.unlike else None
         follows = last and _alike(last.hours, span.hours) and _alike(span.start - last.start, span.hours)
-        self.odd_ones = [*self.odd_ones, span] if follows else [span]
-        if len(self.odd_ones) == 3:
-            self.whole, self.odd_ones = sorted(each.hours for each in self.odd_ones)[1], []
+        self.unlike = [*self.unlike, span] if follows else [span]
+        if len(self.unlike) == 3:
+            self.whole, self.unlike = sorted(each.hours for each in self.unlike)[1], []
 
     def coming(self, hours: float, zone: tzinfo | None) -> list[Span]:
         """The whole periods after the last one that cover `hours`."""
@@ -132,13 +145,13 @@ class SpanSequence:
         for number in range(first.number, first.number + wanted):
             end, instant = self._after(time), _instant_hours(time)
             length = round((_instant_hours(end) - instant) * 3600) / 3600 if self.whole > 1.0 else self.whole
-            spans.append(Span(time, number, instant - self.origin, _wall_hours(time), length or self.whole, self.whole))
+            spans.append(replace(self.place(time, length or self.whole), number=number))
             time = end
         return spans
 
     def _after(self, time: datetime) -> datetime:
         # Periods of several hours keep to the wall clock, so a day may have 23 or 25.
-        return time + timedelta(hours=self.whole) if self.whole > 1.0 else shifted(time, self.whole)
+        return time + timedelta(hours=self.whole) if self.whole > 1.0 else _shifted(time, self.whole)
 
 
 def _alike(hours: float, other: float) -> bool:

@@ -19,7 +19,7 @@ _KNOTS = np.array(KNOTS)
 _PRIOR_SHARES = special.stdtr(6, _KNOTS / 0.9)  # Student's t: tails are heavy until shown otherwise
 _PRIOR_PERIODS = 150
 _RECORD_PERIODS = 600
-_BATCH = 24
+_BATCH = 25  # out of step with the rhythm's refresh, so that no period pays for both
 
 
 class Calibration:
@@ -28,16 +28,16 @@ class Calibration:
     def __init__(self) -> None:
         self.below = np.zeros(len(KNOTS))
         self.periods = 0.0
-        self.waiting: list[tuple[float, float]] = []
+        self.waiting: list[float] = []  # for each count, the scores at its lower and upper edge
         # Shared by a batch of forecasts, which keeps each of them small.
         self.scores: Knots = tuple(special.ndtri(_PRIOR_SHARES).tolist())
 
     def record(self, count: int, forecast: CountForecast) -> None:
-        self.waiting.append((forecast.score(count) if count else -math.inf, forecast.score(count + 1.0)))
-        if len(self.waiting) < _BATCH:
+        self.waiting += forecast.score(count) if count else -math.inf, forecast.score(count + 1.0)
+        if len(self.waiting) < 2 * _BATCH:
             return
         # A whole count covers a range of scores, and is spread over it as the calibration now stands.
-        edges = np.array(self.waiting)
+        edges = np.array(self.waiting).reshape(-1, 2)
         low, high = special.ndtr(np.interp(edges, _KNOTS, self.scores, left=-np.inf)).T[:, :, None]
         shares = np.clip((special.ndtr(self.scores) - low) / (high - low + 1e-12), 0.0, 1.0)
         discount = 1.0 - _BATCH / _RECORD_PERIODS

@@ -25,7 +25,7 @@ def test_anything_but_a_whole_snapshot_of_a_monitor_is_refused(damage):
 
 def test_a_snapshot_from_other_code_is_refused(monkeypatch):
     data = Monitor().snapshot()
-    monkeypatch.setattr(snapshot, "_model_digest", lambda: b"another release")
+    monkeypatch.setattr(snapshot, "_model_digest", lambda: 12345)
     with pytest.raises(ValueError, match="another version"):
         Monitor.restore(data)
 
