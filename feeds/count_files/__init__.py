@@ -1,0 +1,1 @@
+"""Read visits that something else has already counted."""

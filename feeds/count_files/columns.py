@@ -1,0 +1,205 @@
+"""Choose a table's columns of times and of counts."""
+
+import re
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from feeds.batch import NO_ZONE, UNKNOWN
+from feeds.count_files import names
+from feeds.count_files.numbers import MISSING, is_number
+from feeds.count_files.table import SAMPLE_ROWS, Cells, NotCountsError, Table, shown
+from feeds.count_files.times import Times, has_clock, is_numeric_time, is_time, read_times
+from feeds.errors import FeedError
+from feeds.options import FeedOptions
+from feeds.periods import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
+
+_CLOCK = re.compile(r"(\d\d?(?:[:.]\d\d){0,2}(?:\.\d+)? ?(?:h|uhr|[ap]\.?m\.?)?)(?: ?[-–] ?[\d:]+ ?(?:[ap]m)?)?", re.I)
+_LOG_CELL = re.compile(r"\b(GET|POST|HEAD|INFO|WARN(ING)?|DEBUG|ERROR)\b|HTTP/\d|^(info|warn|debug|notice)$")
+_LOG_NAME = re.compile(r"\b(ip|addr|agent|bytes)\b")
+_UNITS = {"minute": 60, "hour": HOUR_SECONDS, "day": DAY_SECONDS, "week": WEEK_SECONDS}
+
+
+@dataclass
+class Layout:
+    """Columns by their place."""
+
+    time: list[int]  # none, one, or the parts of one from the largest down
+    count: int | None  # None where each row is a visit
+    hours: int | None
+    key: int | None
+    others: list[int]
+    rivals: list[int]  # other columns that could have been the count
+    rank: int  # of the count's name
+    metric: tuple[int, str] | None = None  # where there is a row for each metric: its column, and the one asked for
+
+
+class Columns:
+    """A table, with a sample of each column to judge it by."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.names = [names.plain(name) for name in table.names]
+        self.samples = [_sample(cells) for cells in table.columns]
+
+    def title(self, column: int) -> str:
+        name = self.table.names[column]
+        return shown(name if name and self.table.names.count(name) == 1 else str(column + 1))
+
+    def titles(self, columns: list[int]) -> str:
+        return ", ".join(map(self.title, columns[:12]))
+
+    def layout(self, options: FeedOptions) -> Layout:
+        source, every = self.table.source, [*range(len(self.names))]
+        by_row = (options.column or "").lower() == "none"
+        chosen = None if by_row else self._find(options.column)
+        metric = self._metric(options.column) if options.column and chosen is None and not by_row else None
+        key = self._find(options.by)
+        free = [each for each in every if each not in (chosen, key)]
+        time = self._time(free)
+        free = [each for each in free if each not in time]
+        hours = next((each for each in free if self.names[each] == "hours" and len(every) > len(time) + 1), None)
+        free = [each for each in free if each != hours]
+        numbers = [each for each in free if self._holds_counts(each)]
+        if not time:
+            self._check_timeless(free, has_counts=chosen is not None or bool(numbers))
+        for option, name, found in ("--column", options.column, by_row or metric or chosen), ("--by", options.by, key):
+            if name and found is None:
+                raise NotCountsError(f"{source}: has no column {shown(name)}; {option} takes {self.titles(every)}")
+
+        ranks = {each: names.count_rank(self.table.names[each]) for each in numbers}
+        rank = 0 if chosen is not None or by_row else min(ranks.values(), default=names.UNNAMED + 1)
+        if rank >= names.LIKELY and not options.column:
+            self._check_not_a_log(free)
+        if chosen is None and numbers and not by_row:
+            best = [each for each in numbers if ranks[each] == rank or rank >= names.LIKELY]
+            if len(best) > 1:
+                raise NotCountsError(f"{source}: the count could be any of {self.titles(best)}; choose with --column")
+            chosen = best[0]
+        rivals = [each for each in numbers if each != chosen and ranks[each] < names.LIKELY and not options.column]
+        others = [each for each in free if each != chosen and ranks.get(each, names.UNNAMED) == names.UNNAMED]
+        return Layout(time, chosen, hours, key, others, rivals, 0 if metric else rank, metric)
+
+    def times(self, columns: list[int], day_first: bool | None) -> tuple[Cells, Times]:
+        """The times as text, and as read."""
+        table = self.table
+        cells, *parts = (table.columns[each] for each in columns)
+        if unit := self._index_unit(columns[0]):
+            steps = np.array([int(cell) if re.fullmatch(r" *\d{1,6} *", cell) else UNKNOWN for cell in cells])
+            start = read_times(table, np.array(table.dates[:1], object), [], None).wall
+            return cells, Times(start + steps * unit, np.full(len(cells), NO_ZONE), steps >= 0, unit < DAY_SECONDS)
+        if parts:
+            joints = ["-", "-", " ", ":"] if names.time_part(table.names[columns[0]]) == "year" else [" ", ":"]
+            spelled = (_spelled(part, joint) for part, joint in zip(parts, joints, strict=False))
+            cells = reduce(
+                np.add, spelled, np.array([cell.strip().removesuffix(" 00:00:00") for cell in cells], object)
+            )
+        return cells, read_times(table, cells, _sample(cells), day_first)
+
+    def _find(self, name: str | None) -> int | None:
+        if not name:
+            return None
+        for spelled, known in (name, self.table.names), (names.plain(name) or name, self.names):
+            if spelled in known:
+                return known.index(spelled)
+        return int(name) - 1 if re.fullmatch(r"[1-9]\d{0,3}", name) and int(name) <= len(self.names) else None
+
+    def _metric(self, name: str) -> tuple[int, str] | None:
+        return next(((column, name) for column, sample in enumerate(self.samples) if name in sample), None)
+
+    def _mostly(self, column: int, fits: list[object]) -> bool:
+        return bool(self.samples[column]) and 2 * sum(map(bool, fits)) >= len(fits)
+
+    def _holds_counts(self, column: int) -> bool:
+        name, sample = self.table.names[column], self.samples[column]
+        if names.count_rank(name) < names.LIKELY:
+            return True
+        is_row_number = len(self.names) > 1 + column and not self.names[column] and _counts_up(sample)
+        numeric = self._mostly(column, [is_number(cell) for cell in sample])
+        return numeric and not (names.is_no_count(name) or is_row_number or self._holds_times(column))
+
+    def _holds_times(self, column: int) -> bool:
+        name, sample = self.table.names[column], self.samples[column]
+        if self._index_unit(column) or self._mostly(column, [is_time(cell) for cell in sample]):
+            return True
+        if not names.is_time(name) and (names.count_rank(name) < names.UNNAMED or names.is_no_count(name)):
+            return False
+        is_alone = len(self.names) == 1 and not name
+        serial = names.is_time(name) or (not name and column == 0 and not is_alone)
+        in_order = not is_alone or sample in (sorted(sample), sorted(sample, reverse=True))
+        return in_order and self._mostly(column, [is_numeric_time(cell, serial) for cell in sample])
+
+    def _index_unit(self, column: int) -> int | None:
+        unit = names.index_unit(self.table.names[column])
+        is_index = unit and self.table.dates and self._mostly(column, [cell.isdigit() for cell in self.samples[column]])
+        return _UNITS.get(unit or "") if is_index else None
+
+    def _time(self, free: list[int]) -> list[int]:
+        parts = {names.time_part(self.table.names[each]): each for each in reversed(free) if self.samples[each]}
+        if not (found := [each for each in free if self._holds_times(each)]):
+            whole = {"year", "month", "day"} <= parts.keys()
+            units = ("year", "month", "day", "hour", "minute")[: 5 if "hour" in parts else 3]
+            return [parts[unit] for unit in units if unit in parts and whole]
+
+        def merit(column: int) -> tuple[bool, int, bool]:
+            sample = self.samples[column]
+            return not names.END.search(self.names[column]), len(set(sample)), any(map(has_clock, sample))
+
+        time = max(found, key=merit)
+        dates = self.samples[time]
+        if self._index_unit(time) or any(has_clock(cell.removesuffix(" 00:00:00")) for cell in dates if is_time(cell)):
+            return [time]
+        free = [each for each in free if each not in found]
+        for column in sorted(free, key=lambda each: each != parts.get("hour")):
+            sample = self.samples[column]
+            if names.DURATION.search(self.names[column]) or not self._mostly(column, [*map(_CLOCK.fullmatch, sample)]):
+                continue
+            is_bare = any(map(is_number, sample))
+            # Hours under any other name must be what tells a date's rows apart, and leave a column for the count.
+            tells_apart = len(set(dates)) < len(dates) == len(set(zip(dates, sample, strict=False))) and len(free) > 1
+            are_hours = all(cell.isdecimal() and int(cell) < 24 for cell in sample if is_number(cell))
+            is_unnamed = names.count_rank(self.table.names[column]) == names.UNNAMED and column != free[-1]
+            if not is_bare or names.is_time(self.table.names[column]) or (tells_apart and are_hours and is_unnamed):
+                return [time, column, *([parts["minute"]] if "minute" in parts and is_bare else [])]
+        return [time]
+
+    def _check_timeless(self, free: list[int], has_counts: bool) -> None:
+        """Counts are taken in order only where nothing else could be their time or their label."""
+        for column in free:
+            name, sample = self.table.names[column], self.samples[column]
+            if sample and names.is_time(name) and (self.table.dates or not _counts_up(sample)):
+                raise NotCountsError(f"{self.table.source}: {shown(sample[0])} is not a time with a full date")
+        is_printed = {"time", "count", "hours"} <= set(self.names)  # by visitmon
+        labels = [each for each in free if self.samples[each] and not any(map(is_number, self.samples[each]))]
+        if not has_counts or (labels and not is_printed) or self.table.dates:
+            raise NotCountsError(
+                f"{self.table.source}: has no column of times, so it holds neither counts nor a known log format "
+                "(--pattern reads other log formats)"
+            )
+
+    def _check_not_a_log(self, free: list[int]) -> None:
+        is_named_so = any("status" in name for name in self.names) and any(map(_LOG_NAME.search, self.names))
+        if is_named_so or any(self._mostly(each, [*map(_LOG_CELL.search, self.samples[each])]) for each in free):
+            raise NotCountsError(f"{self.table.source}: looks like a log, in a format that needs --pattern")
+
+
+def _sample(cells: Cells) -> list[str]:
+    """Filled cells from the top, and from all the way down."""
+    filled = cells[cells != ""] if len(cells) and not cells[-1] else cells
+    spread = [*filled[:SAMPLE_ROWS], *filled[SAMPLE_ROWS :: 1 + len(filled) // SAMPLE_ROWS]]
+    return [
+        text for cell in spread if (text := cell.strip()).lower() not in MISSING and not re.fullmatch("[-+:─┼]+", text)
+    ]
+
+
+def _counts_up(sample: list[str]) -> bool:
+    top = [cell for cell in sample[:SAMPLE_ROWS] if cell.isdecimal() and len(cell) < 10]
+    return bool(top) and int(top[0]) < 2 and all(np.diff([int(cell) for cell in top]) == 1)
+
+
+def _spelled(part: Cells, joint: str) -> Cells:
+    """A part of a time, ready to be joined on. An empty one spoils the time, and does not pass for midnight."""
+    texts = {cell: (found[1] if (found := _CLOCK.fullmatch(cell.strip())) else cell.strip()) for cell in set(part)}
+    texts = {cell: joint + (f"{int(text):02}" if text.isdecimal() else text or "?") for cell, text in texts.items()}
+    return np.array([texts[cell] for cell in part], object)

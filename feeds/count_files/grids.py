@@ -1,0 +1,167 @@
+"""Cut delimited text into cells, and find the tables in a grid of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, pairwise
+
+import numpy as np
+import pandas as pd
+
+from feeds.count_files import names
+from feeds.count_files.numbers import MISSING, is_number
+from feeds.count_files.table import SAMPLE_ROWS, Table, check_limit, check_size, shown
+from feeds.count_files.times import is_time
+from feeds.errors import FeedError
+from feeds.limits import MAX_LINE_BYTES
+
+_NO_SEPARATOR = "\x1f"
+# Columns that are lined up, or else single spaces that are not within a time.
+_SPACES = (rb" {2,}", rb"(?i):? +(?!\d\d?:\d\d|[ap]m\b|[-+]\d\d:?\d\d|utc\b|(?<=date )time| )")
+_COMMENT = re.compile(rb"^#[ \-].*", re.MULTILINE)
+_DUCKDB_TYPES = re.compile("^│.*(?=\n├)".encode(), re.MULTILINE)
+_RULE = re.compile(r"[-+=:─-╿ ]*")
+_MAX_TABLES = 10_000
+
+
+def read_grid(text: bytes, source: str) -> Table:
+    """Every line of UTF-8 text as a row, titles and all."""
+    check_size(source, text.count(b"\n"), 1)
+    if text.startswith("┌".encode()):
+        text = _DUCKDB_TYPES.sub(b"", text, count=1).replace("│".encode(), b"|")
+    if b"#" in text:
+        text = _COMMENT.sub(lambda comment: re.sub(rb'[",;|\t]', b" ", comment[0]), text)
+    text, separator = _separated(text)
+    characters = np.frombuffer(text + b"\n", np.uint8)
+    ends = np.flatnonzero(characters == ord("\n"))
+    check_limit(source, np.diff(ends, prepend=0).max(), MAX_LINE_BYTES, "bytes in a line")
+    marks = text.count(separator.encode())
+    check_size(source, len(ends) - 1, marks // len(ends))
+    width = 1 + np.diff(np.searchsorted(np.flatnonzero(characters == ord(separator)), ends), prepend=0).max()
+    check_size(source, len(ends) - 1, width)
+    width += b'"' in text  # a quoted line break may hide a cell
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(text), sep=separator, names=range(width), index_col=False, dtype=object, na_filter=False,
+            skip_blank_lines=False, skipinitialspace=True,
+        )  # fmt: skip
+    except ValueError as error:
+        raise FeedError(f"{source}: has a stray quote: {shown(str(error))}") from error
+    columns = [frame[column].to_numpy() for column in frame]
+    grid = Table(source, [""] * width, columns, np.arange(len(frame)) + 1, separator=separator)
+    if len(frame) < len(ends) - text.endswith(b"\n"):
+        rows = np.array([separator.join(row) for row in zip(*columns, strict=True)], object)
+        breaks = np.array([row.count("\n") for row in rows])
+        grid.lines += breaks.cumsum() - breaks
+        swallows = [any(map(is_time, re.split(f"[\n{separator}]", row.partition("\n")[2]))) for row in rows]
+        grid.refuse(np.array(swallows) & ~np.array([is_time(cell) for cell in columns[-2]]), rows, "has a stray quote")
+    return grid
+
+
+def _separated(text: bytes) -> tuple[bytes, str]:
+    """Choose the separator that shows the most times and numbers. Spaces become tabs."""
+    lines = (line for line in text[:200_000].split(b"\n") if line.strip() and not _COMMENT.match(line))
+    top = b"\n".join(islice(lines, SAMPLE_ROWS))[:100_000]
+
+    def merit(sample: bytes, separator: str) -> tuple[int, bool]:
+        lines = sample.decode(errors="replace").split("\n")
+        rows = [kinds(next(csv.reader([line], delimiter=separator, skipinitialspace=True))) for line in lines]
+        # 1,204 is one number, unless a header has two names.
+        return sum(2 * ("t" in row) + ("n" in row) for row in rows), len(rows[0]) > 1 and not is_number(lines[0])
+
+    def tabbed(sample: bytes, spaces: bytes) -> bytes:
+        return re.sub(spaces, b"\t", re.sub(rb"(?m)^ +", b"", sample))
+
+    marks = [mark for mark in "\t;|," if mark.encode() in top]
+    separator = max([_NO_SEPARATOR, *marks], key=lambda mark: merit(top, mark))
+    if separator == _NO_SEPARATOR and b" " in top:
+        spaces = max(_SPACES, key=lambda spaces: merit(tabbed(top, spaces), "\t"))
+        if merit(tabbed(top, spaces), "\t")[0] > merit(top, separator)[0]:
+            return tabbed(text, spaces), "\t"
+    return text, separator
+
+
+def kinds(cells: list[str]) -> str:
+    """A letter for each cell: n for a number, t for a time, x for other text, and a space for nothing."""
+    return "".join(
+        " " if _RULE.fullmatch(cell) or cell.strip().lower() in MISSING
+        else "n" if is_number(cell) else "t" if is_time(cell) else "x"
+        for cell in cells
+    ).rstrip()  # fmt: skip
+
+
+def row_of(table: Table, row: int) -> list[str]:
+    return [cells[row].strip() for cells in table.columns]
+
+
+def tables_in(grid: Table) -> Iterator[Table]:
+    """A report may hold several, and so may exports that were joined end to end."""
+    headers = list(islice(_known_headers(grid), _MAX_TABLES + 1))
+    check_limit(grid.source, len(headers), _MAX_TABLES, "tables")
+    top = grid.take(slice(headers[0] if headers else None))
+    if found := _first_row(top):
+        header, first, usual = found
+        # Above a known header, only rows like its own are more than a title.
+        below = _first_row(grid.take(slice(headers[0], None))) if headers else None
+        if not below or below[2] == usual:
+            yield _table(top, header, first, ())
+    dates: tuple[str, ...] = ()
+    for header, end in pairwise([*headers, len(grid.lines)]):
+        comments = " ".join(cell for cell in grid.columns[0][max(header - 10, 0) : header] if cell.startswith("#"))
+        dates = tuple(re.findall(r"\b20\d{6}\b", comments)[-2:]) or dates
+        yield _table(grid.take(slice(end)), header, header + 1, dates)
+
+
+def _known_headers(grid: Table) -> Iterator[int]:
+    """The rows that name a time or a count, and are about as wide as the data below them."""
+    rows = np.arange(len(grid.lines))
+    for cells in grid.columns:
+        rows = rows[~np.strings.isdigit(cells[rows].astype("U1"))]
+    is_named = np.zeros(len(rows), bool)
+    for cells in grid.columns:
+        codes, distinct = pd.factorize(cells[rows])
+        is_named |= np.array([_is_known(cell) for cell in distinct], bool)[codes]
+    for row in rows[is_named].tolist():
+        own = kinds(cells := row_of(grid, row))
+        if "t" in own or "n" in own or re.match("#.", cells[0]):
+            continue
+        following = (row_of(grid, each) for each in range(row + 1, min(row + 20, len(grid.lines))))
+        below = next((kind for each in following if (kind := kinds(each)) and not each[0].startswith("#")), "")
+        if re.search("[nt]", below) and (own.count("x") > 1 or len(own) >= len(below)):
+            yield row
+
+
+def _is_known(cell: str) -> bool:
+    return not re.search(r"\d\d|^/", cell) and (names.is_time(cell) or names.count_rank(cell) < names.LIKELY)
+
+
+def _first_row(grid: Table) -> tuple[int | None, int, str] | None:
+    """Where the header and the first row of data are, and the kinds of cell that most rows have."""
+    filled = np.flatnonzero(np.any([cells[:50_000] != "" for cells in grid.columns], axis=0)).tolist()
+    texts = (row for row in filled if not re.match("#.", grid.columns[0][row]))
+    rows = {row: kinds(row_of(grid, row)) for row in islice(texts, SAMPLE_ROWS)}
+    data = Counter(kind for kind in reversed(rows.values()) if re.search("[nt]", kind))
+    if not data:
+        return None
+    usual = max(data, key=lambda kind: (data[kind], "t" in kind, len(kind)))
+    column = usual.index("t" if "t" in usual else "n")
+    first = next(row for row, kind in rows.items() if kind[column : column + 1] == usual[column])
+    above = [row for row, kind in rows.items() if row < first and kind and len(kind) >= len(usual)]
+    if above and "n" in rows[above[-1]] and row_of(grid, above[-1])[:2] != ["", "0"]:  # pandas calls a column 0
+        return above[-2] if len(above) > 1 else None, above[-1], usual
+    return above[-1] if above else None, first, usual
+
+
+def _table(grid: Table, header: int | None, first: int, dates: tuple[str, ...]) -> Table:
+    body = grid.take(slice(first, None))
+    titles = grid.names if header is None else row_of(grid, header)
+    used = [place for place, cells in enumerate(body.columns) if titles[place] or any(map(str.strip, cells))]
+    if header is not None and grid.separator == "," and not titles[used[-1]]:
+        reason = "is in no column; a number with a comma in it needs quotes"
+        body.refuse(np.array([cell.isdigit() for cell in body.columns[used[-1]]]), body.columns[used[-1]], reason)
+    return replace(
+        body, names=[titles[each] for each in used], columns=[body.columns[each] for each in used], dates=dates
+    )

@@ -1,0 +1,144 @@
+"""Join the series of several exports into one batch."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from feeds.batch import NO_ZONE, SITE, UNKNOWN, CountBatch, Ints, Offsets, Rows, Stretch
+from feeds.count_files.entries import MAX_KEYS
+from feeds.count_files.series import Series
+from feeds.count_files.steps import IRREGULAR
+from feeds.count_files.table import check_limit
+from feeds.coverage import joined, seconds_between
+from feeds.errors import FeedError
+from feeds.periods import HOUR_SECONDS, check_span, floor_to_period, format_period, from_seconds
+
+
+def make_batch(parts: Sequence[Series], period: timedelta, add: bool) -> CountBatch:
+    for part in parts:
+        _check_fit(part, parts[0], period)
+    site, keyed = parts[0].site, parts[0].keyed
+    covered: list[Stretch] = [(start, end) for part in parts for start, end in part.covered.tolist()]
+    if len(parts) > 1:
+        site, keyed, covered = _merged(parts, period, covered, add)
+    keys = {each: key for part in parts for each, key in part.keys.items()}
+    check_limit(parts[-1].source, len(keys), MAX_KEYS, "keys")
+
+    time, offset, count, seconds = (site[name].to_numpy() for name in ("time", "offset", "count", "seconds"))
+    changes = np.diff(offset) != 0
+    ends = np.flatnonzero(np.append(True, changes) | np.append(changes, True))
+    # Where a row is longer than an hour, the clocks went back before the next one began.
+    went_back = np.append(False, np.diff(offset[ends]) < 0) & (parts[0].step > HOUR_SECONDS)
+    rows = Rows(
+        np.append(time, keyed.time),
+        np.append(np.full(len(time), SITE), keyed.key),
+        np.append(count.clip(0), keyed["count"])[:, None],
+    )
+    return CountBatch(
+        rows=rows,
+        seconds=np.pad(np.where(count == UNKNOWN, 0, seconds), (0, len(keyed))),
+        offsets=Offsets(time[ends] - HOUR_SECONDS * went_back, offset[ends], np.diff(ends, prepend=-1)),
+        names=lambda ids: {each: keys[each] for each in ids.tolist() if each in keys},
+        covered=covered,
+        period=period,
+        timeless=parts[0].timeless,
+    )
+
+
+def _check_fit(part: Series, first: Series, period: timedelta) -> None:
+    if part.step > period.total_seconds() or (part.step and period.total_seconds() % part.step):
+        step = format_period(timedelta(seconds=max(part.step, 60)))
+        raise FeedError(
+            f"{part.source}: each row covers {step}, which cannot be split into {format_period(period)}; use --every {step}"
+        )
+    if part is not first and (part.timeless or first.timeless):
+        raise FeedError(f"{first.source} and {part.source} cannot be joined, for counts without times have no order")
+    if (part.site.offset.iloc[0] == NO_ZONE) != (first.site.offset.iloc[0] == NO_ZONE):
+        raise FeedError(f"{first.source} and {part.source} are not on the same clock; name its zone with --tz")
+    if not part.timeless:
+        check_span(*(from_seconds(int(part.site.time.iloc[end]), None) for end in (0, -1)), period, part.source)  # type: ignore[call-arg,arg-type]
+
+
+def _merged(
+    parts: Sequence[Series], period: timedelta, covered: list[Stretch], add: bool
+) -> tuple[pd.DataFrame, pd.DataFrame, list[Stretch]]:
+    """The parts are compared over slots, which are as long as the longest of their steps."""
+    steps = [part.step for part in parts]
+    length = period if IRREGULAR in steps else timedelta(seconds=int(np.lcm.reduce(steps)))
+    site = pd.concat([part.site.assign(part=number) for number, part in enumerate(parts)], ignore_index=True)
+    wall = site.time.to_numpy() + (offset := np.where(site.offset == NO_ZONE, 0, site.offset))
+    site["slot"] = floor_to_period(wall, length) - offset
+    known = site[site["count"] != UNKNOWN]
+    slots = known.groupby(["slot", "part"], as_index=False).agg(
+        count=("count", "sum"), seconds=("seconds", "sum"), first=("time", "min"), last=("time", "max")
+    )
+    slots = slots.sort_values(["slot", "count", "seconds"], ignore_index=True)
+    if add:
+        unknown = np.unique(
+            np.concatenate([_unknown_slots(part, number, site, length) for number, part in enumerate(parts)])
+        )
+        covered = _without(covered, unknown, int(length.total_seconds()))
+        # The time is covered once, however many parts count it.
+        longest = slots.sort_values("seconds").drop_duplicates("slot", keep="last")
+        site = site.assign(seconds=site.seconds.where(_among(site, longest), 0))
+        kept = ~site.slot.isin(unknown).to_numpy()
+    else:
+        kept = _among(site, _agreed(slots, parts, length.total_seconds())) | ~site.slot.isin(slots.slot).to_numpy()
+    site["count"] = site["count"].where(kept, UNKNOWN)
+    times = (
+        site.time[site["count"] != UNKNOWN].groupby(site.part).agg(list).to_dict()
+        if any(part.keys for part in parts)
+        else {}
+    )
+    keyed = pd.concat([part.keyed[part.keyed.time.isin(times.get(number, []))] for number, part in enumerate(parts)])
+    return site.sort_values("time", kind="stable"), keyed, covered
+
+
+def _among(site: pd.DataFrame, slots: pd.DataFrame) -> Ints:
+    return pd.MultiIndex.from_frame(site[["slot", "part"]]).isin(pd.MultiIndex.from_frame(slots[["slot", "part"]]))  # type: ignore[return-value]
+
+
+def _agreed(slots: pd.DataFrame, parts: Sequence[Series], length: float) -> pd.DataFrame:
+    """The slots to keep: the highest count of each, or all where one export takes up where another left off."""
+    shared = slots[slots.slot.duplicated(keep=False)]
+    best = shared.groupby("slot")[["part", "count", "seconds"]].transform("last")
+    is_first = shared.slot == shared.part.map(slots.groupby("part").slot.min())
+    # An export's last count may be of a period still running, and some list the rest of the day as zeros.
+    is_last = ~(shared.slot < shared.part.map(slots[slots["count"] > 0].groupby("part").slot.max()))
+    is_irregular = shared.part.map(lambda number: parts[number].step == IRREGULAR).astype(bool)
+    by_slot = shared.assign(starts=is_first & ~is_last, ends=is_last & ~is_first).groupby("slot")
+    are_apart = by_slot["first"].transform("max") > by_slot["last"].transform("min")
+    are_halves = by_slot.starts.transform("any") & by_slot.ends.transform("any") & ~is_irregular
+    carries_on = (are_apart | are_halves) & (by_slot.seconds.transform("sum") <= 1.02 * length)
+    carries_on &= by_slot.part.transform("size").eq(2) & (is_first | is_last).groupby(shared.slot).transform("all")
+    gives_way = (
+        (shared["count"] == best["count"]) | is_last | (is_first & is_irregular) | (shared.seconds < best.seconds)
+    )
+    for row in shared.index[~(gives_way | carries_on)][:1]:
+        one, other = parts[shared.part[row]], parts[best.part[row]]
+        offset = one.site.offset[one.site.time == shared["first"][row]].tolist()[0]
+        at = from_seconds(int(shared.slot[row]), None if offset == NO_ZONE else offset)
+        raise FeedError(
+            f"{one.source} has {shared['count'][row]} for {at}, but {other.source} has {best['count'][row]}; "
+            "if they count different visits, pass --sum to add them up"
+        )
+    return slots.drop(shared.index[(shared.part != best.part) & ~carries_on])
+
+
+def _unknown_slots(part: Series, number: int, site: pd.DataFrame, length: timedelta) -> Ints:
+    """Among all the slots with rows, those within the part's span that it knows nothing of."""
+    own = site[site.part == number]
+    slots = np.unique(site.slot[site.slot.between(own.slot.min(), own.slot.max())])
+    edges = np.column_stack((slots, slots + 1)).ravel()
+    is_covered = seconds_between([(start, end) for start, end in part.covered.tolist()], edges)[::2] > 0
+    return slots[~(is_covered | np.isin(slots, own.slot[own["count"] != UNKNOWN]))]
+
+
+def _without(covered: list[Stretch], slots: Ints, length: int) -> list[Stretch]:
+    pieces = []
+    for start, end in joined(covered, seam=0):
+        within = slots[slots.searchsorted(start - length, "right") : slots.searchsorted(end)].tolist()
+        pieces += zip([start, *(slot + length for slot in within)], [*within, end], strict=True)
+    return [(start, end) for start, end in pieces if start < end]

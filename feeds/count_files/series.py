@@ -1,0 +1,230 @@
+"""Place a table's rows in time, and say what time they cover."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from feeds.batch import NO_ZONE, SITE, UNKNOWN, Ints, Key, Mask
+from feeds.clock import Clock
+from feeds.count_files.entries import Entries
+from feeds.count_files.steps import IRREGULAR, lateness
+from feeds.count_files.table import Table
+from feeds.count_files.times import read_times
+from feeds.daylight import to_instants
+from feeds.errors import FeedError
+from feeds.limits import MAX_COUNT
+from feeds.options import FeedOptions
+from feeds.periods import DAY_SECONDS as DAY
+from feeds.periods import HOUR_SECONDS as HOUR
+from feeds.periods import SHORTEST_PART_SECONDS, floor_to_period, from_seconds, to_seconds
+from feeds.periods import WEEK_SECONDS as WEEK
+
+
+@dataclass(kw_only=True)
+class Series:
+    source: str
+    step: int
+    site: pd.DataFrame  # time, offset, count and seconds, once for each time and in order
+    keyed: pd.DataFrame  # time, key and count
+    keys: dict[int, Key]
+    covered: Ints  # a start and an end for each stretch in which an absent row is 0
+    omits_zeros: bool
+    timeless: bool
+
+
+def make_series(
+    entries: Entries, step: int, options: FeedOptions, written: datetime | None, note: Callable[[str], None]
+) -> Series:
+    """`written` is when a live source was."""
+    frame, source = entries.frame, entries.source
+    zone = None if entries.timeless else entries.conventions.zone or options.tz
+    frame = frame.assign(time=frame.wall * step) if entries.timeless else _placed(entries, step, zone, options)
+    site = frame.loc[slice(None) if frame.in_site.all() else frame.in_site, ["time", "offset", "count", "seconds"]]
+    if not np.all(np.diff(site.time) > 0):
+        if entries.count_title and not options.by and site.time.duplicated().any():
+            apart = entries.label_titles and f"; --by {entries.label_titles.split(', ')[0]} keeps them apart"
+            note(
+                f"{source}: adding up the rows of each time{apart or '; if the clocks went back, name the zone with --tz'}"
+            )
+        site = _summed(site, source)
+    site = site.reset_index(drop=True)
+    time, count = site.time.to_numpy(), site["count"].to_numpy()
+    if entries.conventions.increase and len(count) >= 24 and np.all(np.diff(count) >= 0) and count[-1] > count[0]:
+        raise FeedError(f"{source}: only ever rises, like a running total; query sum(increase(...[1h])) with step=1h")
+    if len(count) >= 48 and np.all(np.diff(count) > 0):
+        note(f"{source}: only ever rises; if it is a running total, give the differences instead")
+
+    gaps = np.diff(time)
+    is_sure = entries.conventions.omits_zeros or not entries.count_title or step == IRREGULAR
+    is_sparse = not entries.timeless and site.seconds.isna().all() and count.all() and np.mean(count == 1) >= 0.05
+    omits_zeros = options.gaps == "zero" or (options.gaps is None and bool(is_sure or is_sparse))
+    lengths = np.full(len(time), step)
+    if step > HOUR:  # the clocks may change within a row
+        lengths[:-1] = np.where(np.abs(gaps - step) <= HOUR, gaps, step)
+    elif step and not omits_zeros:  # older rows may be by the hour
+        apart = np.append(gaps == HOUR, False)
+        lengths[apart & np.append(True, apart[:-1]) & (time % 900 == 0)] = HOUR
+    site["seconds"] = site.seconds.fillna(pd.Series(lengths)).astype(np.int64)
+    absent = gaps - lengths[:-1]
+    is_zero = np.full(len(gaps), omits_zeros or step == IRREGULAR)
+    if omits_zeros and not (is_sure or options.gaps):
+        is_zero = absent <= _longest_plausible(absent, step)
+    for rows, reading, other in (is_zero, "0", "unknown"), (~is_zero, "unknown", "zero"):
+        if not (is_sure or options.gaps) and (number := absent[rows].clip(0).sum() // step):
+            note(f"{source}: taking {number:,} absent rows as {reading}; --gaps {other} says otherwise")
+    if step == IRREGULAR and options.gaps == "unknown":
+        is_zero = absent < HOUR
+
+    covered = np.zeros((0, 2), np.int64)
+    if omits_zeros or step == IRREGULAR:
+        ends = time + np.minimum(site.seconds.to_numpy(), lengths).clip(1)
+        covered = _runs(time, ends, is_zero, count != UNKNOWN)
+    keyed = frame.loc[(frame.key != SITE) & (frame["count"] > 0), ["time", "key", "count"]]
+    series = Series(
+        source=source, step=step, site=site, keyed=keyed[~keyed.time.isin(time[count == UNKNOWN])], keys=entries.keys,
+        covered=covered, omits_zeros=omits_zeros, timeless=entries.timeless,
+    )  # fmt: skip
+    now = None
+    if written and not entries.timeless:
+        now = to_seconds(written.replace(tzinfo=None) if site.offset.iloc[-1] == NO_ZONE else written)[0]
+    if entries.conventions.omits_zeros and len(covered):
+        _cover_the_report(series, entries, zone, now)
+    return series if now is None else _as_written(series, now)
+
+
+def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOptions) -> pd.DataFrame:
+    """The rows with a `time`, which is the start of each one's step."""
+    frame = entries.frame
+    wall, offset, count = frame.wall.to_numpy(), frame.offset.to_numpy(), frame["count"].to_numpy()
+    if entries.conventions.increase:
+        wall = wall - step
+    if zone and (offset != NO_ZONE).all() and (step < DAY or entries.is_epoch):
+        instants = wall - offset
+        offset = Clock(zone=zone).offsets_at(instants)
+        wall = instants + offset
+    stamps = wall
+    if step >= DAY:
+        wall = (wall + (DAY // 2 if entries.is_epoch else lateness(step))) // DAY * DAY
+        offset = np.full(len(wall), NO_ZONE) if zone else offset
+        if step == WEEK:  # one that starts on another day goes to the week that holds most of it
+            early = (int(wall.max()) + 3 * DAY) % WEEK >= 4 * DAY
+            wall = floor_to_period(wall + 3 * DAY * early, timedelta(weeks=1))
+    elif IRREGULAR < step <= HOUR:
+        wall = (wall + (step // 2 if entries.conventions.increase else lateness(step))) // step * step
+
+    is_naive = offset == NO_ZONE
+    time, extra = wall - np.where(is_naive, 0, offset), []
+    if zone and is_naive.any():
+        first = to_instants(wall, zone)
+        doubled, skipped = first.doubled & is_naive, first.skipped & is_naive & (IRREGULAR < step <= HOUR)
+        again = doubled & _second_passes(frame, doubled, step)
+        time = np.where(is_naive, to_instants(wall, zone, again).time if again.any() else first.time, time)
+        offset = wall - time
+        if (lost := skipped & (count > 0)).any():
+            at = from_seconds(wall.item(lost.argmax()), None)
+            raise FeedError(f"{entries.source}: has visits at {at}, which {zone} skipped; is --tz the file's own zone?")
+        frame = frame.assign(time=time, offset=offset)
+        if step >= DAY:
+            frame["seconds"] = frame.seconds.fillna(pd.Series(to_instants(wall + step, zone).time - time, frame.index))
+        # A time that the clock showed twice, and that has one row, was counted over both passes.
+        both = doubled & ~np.isin(wall, wall[again]) & (wall < wall.max()) & frame.seconds.isna().to_numpy()
+        if IRREGULAR < step <= HOUR and both.any():
+            frame.loc[both, "seconds"] = 2 * step
+            extra = [frame[both].assign(time=to_instants(wall, zone, both).time[both], count=UNKNOWN, seconds=step)]
+        stamps, frame = (stamps - offset)[~skipped], frame[~skipped]
+    else:
+        stamps, frame = stamps - offset, frame.assign(time=time, offset=offset)
+    if frame.empty:
+        raise FeedError(f"{entries.source}: has only times that {zone} skipped")
+    if entries.count_title and step != IRREGULAR and not options.sum and not np.all(np.diff(stamps) > 0):
+        _check_repeats(frame.assign(stamp=stamps), entries.source)
+    return pd.concat([frame, *extra], ignore_index=True) if extra else frame
+
+
+def _second_passes(frame: pd.DataFrame, doubled: Mask, step: int) -> Mask:
+    """In a doubled hour, the rows that come after the clock has gone back."""
+    if not doubled.any():
+        return doubled
+    order = slice(None, None, 1 if frame.wall.iloc[0] <= frame.wall.iloc[-1] else -1)
+    if step == IRREGULAR:
+        wall = frame.wall.to_numpy()[order]
+        return np.asarray(wall < np.maximum.accumulate(np.where(doubled[order], wall, 0)) - HOUR // 4)[order]
+    repeated = frame[order].duplicated(["wall", "key", "label"]).to_numpy()[order]
+    return repeated & ~repeated[~doubled].any()
+
+
+def _check_repeats(frame: pd.DataFrame, source: str) -> None:
+    same = frame.duplicated(["stamp", "key", "label"])
+    hours = frame.wall % DAY // HOUR
+    if same.any() and (hours.min(), hours.max()) == (1, 12):
+        raise FeedError(f"{source}: its hours run from 1 to 12 without AM or PM; export them on a 24-hour clock")
+    if same.any() and (copies := frame.duplicated(["stamp", "key", "label", "count"]) & (frame["count"] > 0)).any():
+        raise FeedError(
+            f"{source}: has the row for {from_seconds(int(frame.wall[copies].iloc[0]), None)} more than once; remove "
+            "the copies, or pass --sum if they count different visits, or --tz if the clocks went back then"
+        )
+
+
+def _summed(site: pd.DataFrame, source: str) -> pd.DataFrame:
+    """A sum that lacks one of its terms is unknown."""
+    if site["count"].to_numpy().sum(dtype=float) > 1000 * MAX_COUNT:
+        raise FeedError(f"{source}: its counts add up to more than the limit of {MAX_COUNT:,} visits")
+    groups = site.groupby("time", as_index=False)
+    summed = groups.agg({"offset": "first", "count": "sum", "seconds": "max"})
+    return summed.assign(count=summed["count"].where(groups["count"].min()["count"] != UNKNOWN, UNKNOWN))
+
+
+def _longest_plausible(absent: Ints, step: int) -> float:
+    """The longest run of zeros that the file's other runs make plausible, by chance or as its nights and weekends."""
+    chance = (np.count_nonzero(absent > 0) + 1) / (len(absent) + 2)
+    by_chance = step * np.log(0.01 / (len(absent) + 1)) / np.log(chance)
+    recurring = np.sort(absent)[: -max(2, (absent.sum() + step * len(absent)) // (2 * WEEK))]
+    return float(max(by_chance, 1.5 * recurring.max(initial=0)))
+
+
+def _runs(starts: Ints, ends: Ints, is_zero: Mask, known: Mask) -> Ints:
+    """The known rows and the gaps of zeros between rows, joined where they touch."""
+    bounds = np.column_stack((starts, np.minimum(ends, np.append(starts[1:], ends[-1])))).ravel()
+    is_covered = np.column_stack((known, np.append(is_zero, False))).ravel()
+    runs = bounds[np.diff(is_covered, prepend=False)].reshape(-1, 2)
+    return np.asarray(runs[runs[:, 0] < runs[:, 1]])
+
+
+def _cover_the_report(series: Series, entries: Entries, zone: ZoneInfo | None, now: int | None) -> None:
+    """A tool that leaves out empty periods leaves them out at both ends too."""
+    stated = np.array([*entries.conventions.listed, entries.conventions.asked_until], object)
+    times = read_times(Table(series.source, [], [], np.zeros(0, np.int64)), stated, [], True)
+    offset = series.site.offset.iloc[-1]
+    bounds = to_instants(times.wall, zone).time if zone else times.wall - (offset != NO_ZONE) * offset
+    end = series.covered[-1, 1]
+    if len(stated) > 1 and times.valid[:2].all():
+        series.covered[0, 0], end = min(bounds[0], series.covered[0, 0]), max(bounds[1] + series.step, end)
+    elif now is not None:
+        end = max(min(bounds[-1] + 1, now) if times.valid[-1] else now, end)
+    series.covered[-1, 1] = end
+
+
+def _as_written(series: Series, written: int) -> Series:
+    """The last count covers only the time before the file was written, and zeros for later periods are left out."""
+    site = series.site
+    if (site["count"][site.time > written] > 0).any() or site.time.iloc[0] > written:  # it runs ahead of this clock
+        return series
+    site = site[site.time <= written].copy()
+    time, count, seconds = (site[name].to_numpy() for name in ("time", "count", "seconds"))
+    elapsed = max(written - time[-1], SHORTEST_PART_SECONDS)
+    if elapsed < seconds[-1] and not _holds_a_whole_period(
+        count[-2:] / seconds[-2:], elapsed / seconds[-1], series.step
+    ):
+        site.loc[site.index[-1], "seconds"] = elapsed
+    covered = series.covered.clip(max=max(written, time[-1] + site.seconds.iloc[-1]))
+    return replace(series, site=site, covered=covered[covered[:, 0] < covered[:, 1]])
+
+
+def _holds_a_whole_period(rates: Ints, part: float, step: int) -> bool:
+    """A job that stamps the past period's count with the present time must not look like a spike every time."""
+    share = rates[1] / rates[0] if len(rates) == 2 and rates[0] > 0 else 0
+    return bool((step <= HOUR and part**0.5 <= share <= 2) or (part < 0.05 and share > 0.25))

@@ -1,0 +1,86 @@
+"""A table of text cells, whatever it was read from, and the limits on one."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feeds.batch import Ints, Mask
+from feeds.errors import FeedError
+
+Cells = NDArray[np.object_]
+
+MAX_BYTES = 256 << 20
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 500
+MAX_CELLS = 20_000_000
+MAX_VALUES = 10_000_000  # in JSON or a workbook, where each takes more memory
+SAMPLE_ROWS = 200
+
+
+class NotCountsError(FeedError):
+    """No counts are here, so a folder or a report may still have them elsewhere."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """What a table's maker says about its rows."""
+
+    omits_zeros: bool = False
+    increase: bool = False  # Prometheus' increase(): a time ends its window, and the count is extrapolated
+    zone: ZoneInfo | None = None
+    listed: tuple[str, ...] = ()  # the first and last periods that the report is of
+    asked_until: str = ""  # the end of the range that was asked for
+
+
+@dataclass
+class Table:
+    source: str
+    names: list[str]
+    columns: list[Cells]
+    lines: Ints  # where each row is in the source
+    unit: str = "line"
+    separator: str = ""
+    dates: tuple[str, ...] = ()  # the first and last day, as a Google Analytics report's comments give them
+    conventions: Conventions = field(default_factory=Conventions)
+
+    def take(self, rows: Mask | slice) -> "Table":
+        return Table(**vars(self) | {"columns": [cells[rows] for cells in self.columns], "lines": self.lines[rows]})
+
+    def refuse(self, bad: Mask, cells: Cells, reason: str) -> None:
+        """Name the first bad cell, if there is one."""
+        if bad.any():
+            row = bad.argmax()
+            raise FeedError(f"{self.source}, {self.unit} {self.lines[row]}: {shown(cells[row])} {reason}")
+
+
+def check_size(source: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
+    sizes = (rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns"), (rows * columns, most_cells, "cells")
+    for size, limit, unit in sizes:
+        check_limit(source, size, limit, unit)
+
+
+def check_limit(source: str, size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise FeedError(f"{source}: is past the limit of {limit:,} {unit} for a count file")
+
+
+def shown(text: str) -> str:
+    """Quoted, short, and safe to print."""
+    return repr(text.strip() if len(text) <= 80 else text[:77] + "...")
+
+
+def as_cells(values: list[Any]) -> Cells:
+    return np.array([_as_text(value) for value in values], object)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float):
+        text = str(int(value)) if value.is_integer() and abs(value) < 1e19 else repr(value)
+        return text + "0" if text[-4:-3] == "." else text  # 1.204 must not pass for a number with a thousands mark
+    if isinstance(value, datetime) and value.microsecond > 990_000:  # a column filled by adding 1/24 drifts
+        value += timedelta(milliseconds=10)
+    return "" if value is None or isinstance(value, list | dict) else str(value).replace("\0", " ")

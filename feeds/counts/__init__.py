@@ -1,1 +1,0 @@
-"""Count files: exports, spreadsheets and piped numbers."""
