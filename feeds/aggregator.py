@@ -21,6 +21,7 @@ from feeds.periods import HOUR, check_span, from_seconds, to_seconds
 from feeds.table import CountTable, Keyed
 
 PROGRESS = "aggregator/progress"
+STALE, PIPE_CLOSED = "the source is stale", "the pipe has closed"
 _MATERIAL_CHANGE = 0.1
 
 
@@ -31,6 +32,8 @@ class Progress:
     covered: list[Stretch] = field(default_factory=list)
     doubled: list[Stretch] = field(default_factory=list)  # what a clock with no zone went through twice
     complete: int | None = None  # a whole minute, before which nothing more is expected
+    closed_until: int = 0
+    begun_until: int = 0
     blind: str = ""  # why the source cannot be seen
     arrivals: Arrivals = field(default_factory=Arrivals)
 
@@ -75,7 +78,14 @@ class Aggregator(ABC):
             self._note_corrections(starts, counts, revision)
         return revision
 
+    def resume(self) -> None:
+        """Once the table holds the stored counts."""
+        table, progress = self.table, self.progress
+        table.closed, table.begun = table.edges.searchsorted([progress.closed_until, progress.begun_until]).tolist()
+
     def checkpoints(self) -> Changes:
+        table, progress = self.table, self.progress
+        progress.closed_until, progress.begun_until = table.edges.item(table.closed), table.edges.item(table.begun)
         return {PROGRESS: msgspec.json.encode(self.progress)}
 
     def seconds(self, time: datetime) -> int:
@@ -156,7 +166,7 @@ class Aggregator(ABC):
 
     def _name_keys(self, batch: Batch, keys: Ints) -> None:
         table = self.table
-        if unnamed := [key for key in np.unique(keys).tolist() if key not in table.keys]:
+        if unnamed := [key for key in keys.tolist() if key not in table.keys]:
             table.add_keys(batch.names(np.array(unnamed)))
 
     def _note_corrections(self, starts: Ints, counts: Ints, revision: Revision) -> None:

@@ -71,17 +71,17 @@ class WallClock:
         self.jumped = False  # since this was last cleared
         self._now = now
         self._monotonic = monotonic
-        self._last: datetime | None = None
+        self.last: datetime | None = None  # the latest time that was believed
         self._doubted_at: float | None = None
 
     def read(self, longest_step: int, is_confirmed: Callable[[datetime], bool]) -> datetime:
         """While in doubt, it stands at the last time that was believed."""
         now, moment = self._now(), self._monotonic()
-        step = abs(now - (self._last or now))
-        if self._last and step > timedelta(seconds=longest_step):
+        step = abs(now - (self.last or now))
+        if self.last and step > timedelta(seconds=longest_step):
             self._doubted_at = moment if self._doubted_at is None else self._doubted_at
             if moment - self._doubted_at < _DOUBT_SECONDS and not is_confirmed(now):
-                return self._last
+                return self.last
             self.jumped |= step > timedelta(seconds=LONGEST_STEP_SECONDS)
-        self._last, self._doubted_at = now, None
+        self.last, self._doubted_at = now, None
         return now

@@ -90,7 +90,7 @@ class Batch:
 
     rows: Rows | None = None
     offsets: Offsets | None = None  # with `--tz` none are needed: times are then instants already
-    # The names of those among these ids that the batch has rows for. A private one, such as one person's page, has none.
+    # The names of those among these ids that the batch has rows for. One person's own page is given none.
     names: Callable[[Ints], Mapping[int, Key]] = lambda ids: {}
 
     caught_up: bool = True  # False while more is at hand, all of it later than this

@@ -5,18 +5,19 @@ from datetime import timedelta
 
 import numpy as np
 
-from feeds.aggregator import Aggregator, Revision
-from feeds.batch import COUNT_METRICS, SITE, Batch, CountBatch, Ints, Mask, Rows
+from feeds.aggregator import PIPE_CLOSED, STALE, Aggregator, Revision
+from feeds.batch import COUNT_METRICS, NO_ZONE, SITE, Batch, CountBatch, Ints, Mask, Offsets, Rows
 from feeds.clock import Clock
 from feeds.coverage import joined, seconds_between
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.limits import MAX_COUNT
+from feeds.observation import Observation
 from feeds.options import FeedOptions
+from feeds.periods import HOUR_SECONDS, to_seconds
 from feeds.table import CountTable, Keyed
 
 _PERIODS_MISSED_WHEN_STALE = 2
-_PIPE_ENDED = "the pipe has closed"
 
 
 class CountAggregator(Aggregator):
@@ -27,6 +28,15 @@ class CountAggregator(Aggregator):
     ) -> None:
         super().__init__(CountTable(Clock(period, options.tz), COUNT_METRICS), options, controls, stored)
         self._is_first = True  # of this run's batches
+
+    def append(self, period: Observation) -> None:
+        """A finished period that comes after all the others, and need not keep to the clock."""
+        assert period.time and period.count is not None
+        table, (start, offset) = self.table, to_seconds(period.time)
+        self._learn_offsets(Offsets(*np.array([[start], [NO_ZONE if offset is None else offset], [1]])))
+        table.append(start, round(period.hours * HOUR_SECONDS), np.array([period.count]))
+        table.closed = table.begun = len(table.seconds)
+        self.progress.arrivals.newest = self.progress.complete = start + table.seconds.item(-1)
 
     def _add(self, batch: Batch, revision: Revision) -> None:
         table, arrivals = self.table, self.progress.arrivals
@@ -51,8 +61,8 @@ class CountAggregator(Aggregator):
 
     def _staleness(self, batch: Batch, age: int) -> str:
         if age >= _PERIODS_MISSED_WHEN_STALE * self.table.period.total_seconds() + self.progress.arrivals.lag:
-            return "the source is stale"
-        return _PIPE_ENDED if batch.ended and batch.piped and self._controls.follow else ""
+            return STALE
+        return PIPE_CLOSED if batch.ended and batch.piped and self._controls.follow else ""
 
     def _take_in(self, batch: CountBatch, rows: Rows) -> None:
         table, covered = self.table, joined(batch.covered, seam=0)
@@ -85,15 +95,20 @@ class CountAggregator(Aggregator):
         ):
             table.site[first + changed, 0], table.seconds[first + changed] = counts[changed], seconds[changed]
             table.touch(edges.item(changed[0]))
-        if len(edges) - 1 and batch.totals:  # a file's own unknown periods are shown, at either end too
+        if batch.totals:  # a file's own unknown periods are shown, at either end too
             table.begun = max(table.begun, stop if self.present is None else 0)
-        keyed = rows.take(~is_site)
+        keyed = rows.take(np.flatnonzero(~is_site)[np.argsort(rows.time[~is_site], kind="stable")])
         for index, own in self._by_period(keyed):
             if not batch.totals:
                 table.set_block(index, self._added_to_block(index, own))
             elif taken[index - first]:
                 table.set_block(index, Keyed.summed(own.key, own.values))
-        self._name_keys(batch, keyed.key)
+        keys, firsts = np.unique(keyed.key, return_index=True)
+        self._name_keys(batch, keys)
+        for key, time in zip(keys.tolist(), keyed.time[firsts].tolist(), strict=True):
+            if time < table.first_seen.get(key, time + 1):
+                table.first_seen[key] = time
+                table.unsaved.keys.add(key)
 
     def _to_replace(self, first: int, counts: Ints, seconds: Ints, revises: bool) -> Mask:
         """The counts at hand are like one more export of the same site, so they must agree with the new ones."""

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from feeds.aggregator import Aggregator, Revision
+from feeds.aggregator import PIPE_CLOSED, STALE, Aggregator, Revision
 from feeds.arrivals import DISORDER_SECONDS, LONGEST_STEP_SECONDS, STALE_SECONDS
 from feeds.batch import DIMENSION_BITS, DIMENSIONS, LOG_METRICS, SITE, UNKNOWN, Batch, Ints, LogBatch, Rows, Stretch
 from feeds.clock import Clock
@@ -54,14 +54,13 @@ class LogAggregator(Aggregator):
 
     def _add(self, batch: Batch, revision: Revision) -> None:
         batch = batch if isinstance(batch, LogBatch) else LogBatch(blind=batch.blind)
-        progress, arrivals = self.progress, self.progress.arrivals
         # A pipe's backlog may take some seconds to follow a machine's waking.
         longest_step = MINUTE_SECONDS if batch.piped else LONGEST_STEP_SECONDS
         if now := self._read_clock(batch, batch.lines and batch.lines[1], longest_step):
             self._follow_arrivals(batch, now, revision)
         if batch.lost or batch.blind:
             self._watching = False
-        was_complete = progress.complete
+        was_complete = self.progress.complete
         if batch.lines:
             self._cover_lines(batch, *batch.lines)
         if batch.caught_up and self.present is not None:
@@ -144,7 +143,8 @@ class LogAggregator(Aggregator):
             progress.doubled = joined([*progress.doubled, *found], seam=0)
             self._cover(found, times)
         if end >= (arrivals.newest or end):
-            arrivals.newest, self._watching = end, self._watching or (batch.caught_up and not batch.blind)
+            arrivals.newest, progress.blind = end, batch.blind
+            self._watching |= batch.caught_up and not batch.blind
 
     def _cover_silence(self, batch: LogBatch, present: int) -> None:
         """No other line has been written by now, save those still on their way."""
@@ -159,9 +159,9 @@ class LogAggregator(Aggregator):
         arrivals.checked, age = present, present - arrivals.newest
         if batch.ended and batch.piped and self._controls.follow:
             is_current = age <= (STALE_SECONDS if self._was_live else LONGEST_STEP_SECONDS + arrivals.lag)
-            progress.blind = "the pipe has closed" if is_current else progress.blind
+            progress.blind = PIPE_CLOSED if is_current else progress.blind
             return
-        progress.blind = batch.blind or ("the source is stale" if age > STALE_SECONDS else "")
+        progress.blind = batch.blind or (STALE if age > STALE_SECONDS else "")
         if self.wall_clock.jumped and batch.piped:
             progress.blind = progress.blind or "no line has come through the pipe since this machine's clock jumped"
         else:
@@ -238,7 +238,7 @@ class LogAggregator(Aggregator):
                 index, busiest if index < table.closed else self._busiest.of(block, index, _OPEN_PERIOD_SLACK)
             )
         if by_period:
-            self._name_keys(batch, np.concatenate(kept))
+            self._name_keys(batch, np.unique(np.concatenate(kept)))
 
     def _keep_evidence(self, rows: Rows, was_complete: int | None) -> None:
         """A line that comes a little late is evidence about the next minute. One that is much later only corrects."""

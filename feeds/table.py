@@ -44,6 +44,14 @@ class Keyed(NamedTuple):
         return self.take(self.key & DIMENSION_BITS == DIMENSIONS.index(dimension))
 
 
+def starts_with_gaps(starts: Ints, period: timedelta) -> Ints:
+    """Those periods' starts, and those of the periods that are missing between them."""
+    length = int(period.total_seconds())
+    gaps = np.flatnonzero(np.diff(starts) > 1.5 * length).tolist()
+    missing = [np.arange(starts[gap] + length, starts[gap + 1] - length // 2, length) for gap in gaps]
+    return np.sort(np.concatenate((starts, *missing))) if missing else starts
+
+
 @dataclass
 class Unsaved:
     """What has changed since the table was last stored."""
@@ -66,6 +74,7 @@ class CountTable:
         self.closed = 0  # the periods before this index are finished
         self.begun = 0  # and those from this one on are still to come
         self.keys: dict[int, Key] = {SITE: Key("site", "")}
+        self.first_seen: dict[int, int] = {}  # of the caller's own keys
         self.blocks: dict[int, Keyed] = {}  # by the period's start
         self.load: Callable[[int], Keyed | None] = lambda start: None  # a block that is stored, and not in memory
         self.unsaved = Unsaved()
@@ -78,6 +87,14 @@ class CountTable:
     def touch(self, start: int) -> None:
         """The periods from that start on have changed."""
         self.unsaved.since = start if self.unsaved.since is None else min(self.unsaved.since, start)
+
+    def append(self, start: int, seconds: int, counts: Ints) -> None:
+        """A period after the last, with unknown ones for any time between them."""
+        starts = starts_with_gaps(np.append(self.edges[-2:-1], start), self.period)[1 if len(self.seconds) else 0 :]
+        self.edges = np.concatenate((self.edges[:-1], starts, [start + int(self.period.total_seconds())]))
+        self.seconds, self.site = np.pad(self.seconds, (0, len(starts))), np.pad(self.site, ((0, len(starts)), (0, 0)))
+        self.seconds[-1], self.site[-1] = max(seconds, 1), counts
+        self.touch(starts.item(0))
 
     def set_block(self, index: int, block: Keyed) -> None:
         self.blocks[self.edges.item(index)] = block
@@ -125,6 +142,14 @@ class CountTable:
             for place in np.flatnonzero(counts != UNKNOWN).tolist():
                 counts[place] = self._count_of(key, column, first + place)
         return counts
+
+    def first_index(self, metric: str, key: int, stop: int) -> int:
+        """Where a series begins. The zeros from before a host or key was first seen say nothing about it."""
+        if key == SITE:
+            return 0
+        if key in self.first_seen:
+            return min(max(self.index_at(self.first_seen[key]), 0), stop)
+        return int(np.argmax(np.append(self.series(metric, key, 0, stop), 1) > 0))
 
     def _count_of(self, key: int, column: int, index: int) -> int:
         keys, values = self.keyed(index)

@@ -48,11 +48,6 @@ def format_duration(duration: timedelta) -> str:
     return plural(max(round(duration / units[name]), 0), name)
 
 
-def format_staleness(newest: datetime | None, age: timedelta | None) -> str:
-    ago = f", {format_duration(age)} ago" if age else ""
-    return f"the source is stale: its data ends at {format_time(newest)}{ago}"
-
-
 def period_name(period: timedelta) -> str:
     """`hour`, `day`, or `5 minutes`."""
     name, unit = next((name, unit) for name, unit in _UNITS.items() if not period % unit)

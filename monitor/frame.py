@@ -23,8 +23,11 @@ def readings_frame(counts: "pd.Series[Any]", monitor: Monitor | None = None, lev
     """
     known, times, period = unpack(counts, monitor.period if monitor else None)
     readings = (monitor or Monitor(period=period)).update_many(known, times)
-    frame = pd.DataFrame([row_of(reading, level) for reading in readings], index=counts.index, columns=list(FIELDS))
-    return frame.drop(columns=["time", "cause"]).astype({"count": "Int64"})
+    frame = pd.DataFrame(
+        [row_of(reading, None, level) for reading in readings], index=counts.index, columns=list(FIELDS)
+    )
+    frame["alert"] = [reading.alert and reading.alert.kind for reading in readings]
+    return frame.drop(columns=["time", "cause", "where"]).astype({"count": "Int64"})
 
 
 def unpack(counts: "pd.Series[Any]", period: timedelta | None = None) -> Unpacked:

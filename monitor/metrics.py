@@ -8,32 +8,34 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from monitor.reading import AlertKind, Reading
-from monitor.session import Present
+from monitor.events import Status
+from monitor.formats import printable
+from monitor.incidents.incident import Kind
+from monitor.reading import Reading
 
 
 class Metrics(Collector):
-    """A session listener. Each scrape sees one whole `Present`, and nothing until history is caught up with."""
+    """A pipeline's listener. Each scrape sees one whole `Status`, and nothing until history is caught up with."""
 
     def __init__(self, level: float) -> None:
         self._level = level
-        self._present: Present | None = None
+        self._status: Status | None = None
 
-    def __call__(self, present: Present) -> None:
-        self._present = present
+    def __call__(self, status: Status) -> None:
+        self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        if (present := self._present) is None:
+        if (status := self._status) is None:
             return
-        status = present.status
-        yield _gauge("feed_stale", "1 if the source is too old to tell anything about now", status.stale)
+        yield _gauge("feed_stale", "1 if the source cannot tell anything about now", bool(status.blind))
         if status.age is not None:
             yield _gauge("feed_age_seconds", "Time since the source's newest data", status.age.total_seconds())
         yield CounterMetricFamily("visitmon_unreadable_lines", "Log lines that could not be read", status.unreadable)
-        if present.latest:
-            yield from self._of_reading(present.latest, status.stale)
+        yield from _of_incidents(status)
+        if status.latest:
+            yield from self._of_reading(status.latest)
 
-    def _of_reading(self, reading: Reading, stale: bool) -> Iterator[Metric]:
+    def _of_reading(self, reading: Reading) -> Iterator[Metric]:
         rate = reading.posterior
         low, high = rate.interval(self._level)
         expected_low, expected_high = reading.forecast.interval(self._level)
@@ -48,10 +50,18 @@ class Metrics(Collector):
         yield _gauge("expected_low", "Lower bound of the expected count", expected_low)
         yield _gauge("expected_high", "Upper bound of the expected count", expected_high)
         yield _gauge("learning", "1 while too little has been seen to raise alerts", reading.learning)
-        alert = GaugeMetricFamily("visitmon_alert", "1 while an incident of this kind is open", labels=["kind"])
-        for kind in get_args(AlertKind):
-            alert.add_metric([kind], not stale and reading.alert is not None and reading.alert.kind == kind)
-        yield alert
+
+
+def _of_incidents(status: Status) -> Iterator[Metric]:
+    current = [each for each in status.incidents if each.kind == "blind" or not status.blind]
+    alert = GaugeMetricFamily("visitmon_alert", "1 while an incident of this kind is open anywhere", labels=["kind"])
+    for kind in get_args(Kind):
+        alert.add_metric([kind], any(each.kind == kind and each.severity != "note" for each in current))
+    yield alert
+    incident = GaugeMetricFamily("visitmon_incident", "1 for each open incident", labels=["kind", "severity", "where"])
+    for labels in sorted({(each.kind, each.severity, printable(each.where)) for each in current}):
+        incident.add_metric(labels, 1)
+    yield incident
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -1,7 +1,7 @@
 """A Monitor for each series that is followed, kept in step with the table of counts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -98,7 +98,12 @@ class Models:
         """Of a period that is still open."""
         period = self.table.observation(metric, key, index)
         monitor = self.monitor(metric, key, self.table.closed)
-        return monitor.preview(period.count, period.time, period.hours, planned=self.is_planned(index))
+        reading = monitor.preview(period.count or 0, period.time, period.hours, planned=self.is_planned(index))
+        if period.count is None:
+            return replace(
+                reading, count=None, posterior=monitor.posterior, overall=monitor.updater.posterior, alert=None
+            )
+        return reading
 
     def replay(self, metric: str, key: int, stop: int) -> Iterator[Reading]:
         """Any series' readings from the start, by a Monitor of their own."""
@@ -153,7 +158,7 @@ class Models:
                     return _Followed(Monitor.restore(snapshot.content), seen, saved=seen)
             except ValueError:  # from another version of the model, so it is rebuilt from the counts
                 pass
-        return _Followed(self.new_monitor(*series), 0)
+        return _Followed(self.new_monitor(*series), self.table.first_index(*series, index))
 
     def _settings(self, until: int) -> str:
         planned = sorted((each.start, min(each.end, until)) for each in self._planned if each.start < until)

@@ -1,14 +1,26 @@
-"""Stretches of time that are expected to differ."""
+"""Stretches of time that are expected to differ: they are shown, not learned from, and their incidents are notes."""
 
 from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedEvent:
+    """As the user gave it. A time without an offset is on the data's own clock."""
+
+    start: datetime
+    end: datetime
+    maintenance: bool = False  # failures are expected too
+    reason: str = ""
+    number: int | None = None  # in the state file
 
 
 @dataclass(frozen=True, slots=True)
 class Planned:
-    """It is shown, it is not learned from, and its incidents are notes. Failures still alert, unless it is maintenance."""
+    """A planned event, in the seconds of the table of counts."""
 
-    start: int  # seconds since 1970, as the table of counts has them
+    start: int
     end: int
     maintenance: bool = False
     reason: str = ""
-    number: int | None = None  # in the state file
+    number: int | None = None

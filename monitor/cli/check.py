@@ -1,21 +1,17 @@
 """`visitmon check`"""
 
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from monitor.cli.announcing import announcer_for
 from monitor.cli.options import model_options, notify_options, source_options
 from monitor.cli.run import Run
+from monitor.cli.settings import Settings, with_settings
 from monitor.cli.stderr import explain
 from monitor.output.nagios import UNKNOWN, Verdict, verdict_on
-
-if TYPE_CHECKING:
-    from monitor.session import Present
 
 _LAST_DELIVERY_SECONDS = 35
 
@@ -47,10 +43,11 @@ def _failing_as_unknown() -> Iterator[None]:
 @notify_options
 @model_options
 @source_options
-def check(**options: Any) -> None:
+@with_settings
+def check(settings: Settings) -> None:
     """Print one Nagios line, and exit with the site's state.
 
-    0 is fine, 1 a spike, 2 a drop or silence, and 3 cannot tell. With --state it reads only what is new.
+    0 is fine, 1 a warning, 2 critical, and 3 cannot tell. With --state it reads only what is new.
 
     \b
     Examples:
@@ -58,34 +55,20 @@ def check(**options: Any) -> None:
       visitmon check access.log --state site.db --notify ntfy://my-topic
       visitmon check --state site.db
     """
-    _require_memory_to_notify(options)
-    with Run(options) as run:
-        announcer = announcer_for(run, _LAST_DELIVERY_SECONDS) if run.sources and run.history else None
-        # Naming pages takes all the logs at hand, so a run that resumes does that only for a new incident.
-        rereadable = announcer and "-" not in run.sources
-        present = _read(run, detail=not rereadable)
-        if announcer:
-            if rereadable and announcer.is_news(present):
-                present = _read(run, detail=True)
-            announcer(present)
-        verdict = verdict_on(present, run.level, run.unit)
+    _require_state_to_notify(settings)
+    with Run(settings) as run:
+        announcer = run.announcer(_LAST_DELIVERY_SECONDS) if settings.sources and settings.state else None
+        pipeline = run.judged(live=True, announcer=announcer)
+        if run.stop.is_set():
+            raise click.ClickException("interrupted")
+    verdict = verdict_on(pipeline.status, settings.level, pipeline.unit)
     print(verdict)
     raise click.exceptions.Exit(verdict.code)
 
 
-def _require_memory_to_notify(options: dict[str, Any]) -> None:
+def _require_state_to_notify(settings: Settings) -> None:
     """A check that only reads a state passes over the targets in a config file, which are its writer's."""
     origin = click.get_current_context().get_parameter_source
     typed = ParameterSource.COMMANDLINE in (origin("notify"), origin("exec"))
-    if options["notify"] + options["exec"] and (not options["state"] or (typed and not options["sources"])):
+    if settings.notify + settings.exec and (not settings.state or (typed and not settings.sources)):
         raise click.UsageError("to notify, check needs a SOURCE and --state, which remembers what was announced")
-
-
-def _read(run: Run, detail: bool) -> "Present":
-    from monitor.session import Present
-
-    [present] = deque(run.session(run.feed(live=True, detail=detail), only_recent=True).events(), maxlen=1)
-    if run.stop.is_set():
-        raise click.ClickException("interrupted")
-    assert isinstance(present, Present)
-    return present

@@ -3,16 +3,19 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli import values
-from monitor.cli.options import model_options, output_option, source_options
+from monitor.cli.options import model_options, output_option, range_options, source_options
 from monitor.cli.plot import figure_options, save
 from monitor.cli.run import Run
+from monitor.cli.settings import Settings, with_settings
+from monitor.formats import noun_of
 
 if TYPE_CHECKING:
     from feeds.observation import Observation
@@ -24,14 +27,16 @@ _NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][-+]?\d+)?")
 
 @click.command()
 @click.option("--split", type=values.TIME, multiple=True, help="Cut the sources into periods here. Repeatable.")
-@click.option("--since", type=values.TIME, help="Leave out what came before this time.")
-@click.option("--until", type=values.TIME, help="Leave out what came from this time on.")
+@range_options
 @click.option("--label", multiple=True, help="Name a data set. Give one for each, in order.")
 @figure_options(required=False)
 @output_option
 @model_options
 @source_options
-def compare(**options: Any) -> None:
+@with_settings
+def compare(
+    settings: Settings, split: tuple[datetime, ...], label: tuple[str, ...], figure: Path | None, title: str | None
+) -> None:
     """Set rates side by side, with the probability that one exceeds another.
 
     Each SOURCE is one data set, and may also be a summary, HOURS:VISITS. With --split or --state, the sources are
@@ -46,10 +51,10 @@ def compare(**options: Any) -> None:
     from monitor import compare as comparing
     from monitor.compare.text import write_comparison
 
-    data, unit = _data_sets(options)
+    data, unit = _data_sets(settings, split)
     if len(data) < 2 and not isinstance(data[0][1], tuple):
         raise click.UsageError("give two or more sources or HOURS:VISITS summaries, or one source and --split DATE")
-    labels = options["label"] or [label for label, _ in data]
+    labels = label or [name for name, _ in data]
     if len(labels) != len(data):
         raise click.UsageError(f"there are {len(data)} data sets, so give --label {len(data)} times, not {len(labels)}")
     repeats = Counter(labels)
@@ -57,44 +62,45 @@ def compare(**options: Any) -> None:
         label if repeats[label] == 1 else f"{label} (#{number})": counts
         for number, (label, (_, counts)) in enumerate(zip(labels, data, strict=True), 1)
     }
-    comparison = comparing.compare(named, options["prior"], model=options["model"], level=options["level"])
-    if options["figure"]:
+    comparison = comparing.compare(named, settings.prior, model=settings.model, level=settings.level)
+    if figure:
         from monitor.plots import plot_comparison
 
-        save(plot_comparison(comparison, title=options["title"] or "", unit=unit), options["figure"])
-    write_comparison(comparison, options["output"] or "table", unit, sys.stdout)
+        save(plot_comparison(comparison, title=title or "", unit=unit), figure)
+    write_comparison(comparison, settings.output or "table", unit, sys.stdout)
 
 
-def _data_sets(options: Mapping[str, Any]) -> tuple[list[tuple[str, "Summary | list[Observation]"]], str]:
+def _data_sets(
+    settings: Settings, cuts: tuple[datetime, ...]
+) -> tuple[list[tuple[str, "Summary | list[Observation]"]], str]:
     """Each with its label, and what they count."""
     from monitor.compare import split
 
-    summaries = {name: _summary(name) for name in options["sources"]}
+    summaries = {name: _summary(name) for name in settings.sources}
     files = tuple(name for name, summary in summaries.items() if summary is None)
-    if summaries and not files and not options["state"] and any(options[name] for name in ("split", "since", "until")):
+    if summaries and not files and not settings.state and (cuts or settings.time_range):
         raise click.UsageError("a summary has no dates, so it cannot be cut with --split, --since or --until")
     data: list[tuple[str, Summary | list[Observation]]] = []
     unit = "visits"
-    as_one = options["split"] or options["state"] or not summaries
+    as_one = cuts or settings.state or not summaries
     if as_one:
-        counts, unit = _read({**options, "sources": files})
-        data += split(counts, *options["split"]).items() if options["split"] else [(str(options["state"]), counts)]
-    for name in options["sources"]:
+        counts, unit = _read(replace(settings, sources=files))
+        data += split(counts, *cuts).items() if cuts else [(str(settings.state), counts)]
+    for name in settings.sources:
         if summary := summaries[name]:
             data.append((name, summary))
         elif not as_one:
-            counts, unit = _read({**options, "sources": (name,)})
+            counts, unit = _read(replace(settings, sources=(name,)))
             data.append(("stdin" if name == "-" else name, counts))
     return data, unit
 
 
-def _read(options: Mapping[str, Any]) -> tuple[list["Observation"], str]:
-    from monitor.compare.periods import within
-
-    with Run(options) as run:
-        counts = list(run.feed())
+def _read(settings: Settings) -> tuple[list["Observation"], str]:
+    with Run(settings) as run:
+        table, metric, periods = run.counts()
         run.exit_if_cut_short()
-        return within(counts, options["since"], options["until"]), run.unit
+        noun = noun_of(run.options.metric, logs=metric != "count")
+        return list(table.observations(metric, first=periods.start, stop=periods.stop)), f"{noun}s"
 
 
 def _summary(text: str) -> "Summary | None":

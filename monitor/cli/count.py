@@ -1,21 +1,23 @@
 """`visitmon count`"""
 
 import sys
-from typing import Any
 
 import click
 
-from monitor.cli.options import cluster_option, source_options
+from monitor.cli.options import cluster_option, range_options, source_options
 from monitor.cli.run import Run
+from monitor.cli.settings import Settings, with_settings
 
 
 @click.command()
+@range_options
 @source_options
 @cluster_option
-def count(**options: Any) -> None:
+@with_settings
+def count(settings: Settings) -> None:
     """Print the hourly counts as CSV.
 
-    The columns are time, count and hours. An unknown hour has an empty count.
+    The columns are time, count and hours, and with --by also key. An unknown hour has an empty count.
 
     \b
     Examples:
@@ -23,8 +25,12 @@ def count(**options: Any) -> None:
       visitmon count access.log --metric visitors --every 1d
       visitmon count access.log --path '/blog/*' --state blog.db
     """
-    from monitor.output.counts import write_counts
+    from monitor.output.counts import write_counts, write_keyed_counts
 
-    with Run(options) as run:
-        write_counts(run.feed(), sys.stdout)
+    with Run(settings) as run:
+        table, metric, periods = run.counts()
+        if table.first_seen:
+            write_keyed_counts(table, periods, sys.stdout)
+        else:
+            write_counts(table, metric, periods, sys.stdout)
         run.exit_if_cut_short()

@@ -1,7 +1,7 @@
 """`visitmon` itself: the dashboard on a simulated site, and the group that holds the other commands."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import click
 from click.core import ParameterSource
@@ -9,14 +9,18 @@ from click.core import ParameterSource
 from feeds.periods import HOUR
 from monitor.cli import values
 from monitor.cli.options import clock_options, config_option, model_options, output_option, simulator_options
+from monitor.cli.settings import Settings, with_settings
 from monitor.cli.show import show, showing
-from monitor.cli.simulate import simulator_of
+from monitor.cli.simulate import Traffic, simulator_of
+
+if TYPE_CHECKING:
+    from feeds.feed import Feed
+    from feeds.simulator.traffic import Incident
 
 _LEARNED_HOURS = 4 * 168
 _YEAR_HOURS = 52 * 168
-# Hours after the learned history, length and factor. They come round again every three weeks.
-_INCIDENTS = ((18, 4, 3.5), (62, 5, 0.0), (190, 14, 0.35), (330, 2, 5.0))
 _INCIDENT_CYCLE_HOURS = 3 * 168
+_BUSIEST_SIMULATED_LOG = 20_000  # page views an hour
 
 
 @click.group(
@@ -30,8 +34,8 @@ _INCIDENT_CYCLE_HOURS = 3 * 168
 @output_option
 @config_option
 @click.version_option(package_name="visitmon", message="%(prog)s %(version)s")
-@click.pass_context
-def visitmon(context: click.Context, /, **options: Any) -> None:
+@with_settings
+def visitmon(settings: Settings, hours: float, speed: float, **traffic: Unpack[Traffic]) -> None:
     """How busy is your site, is that normal, and what changed?
 
     With no command, it shows the dashboard on a simulated site, and the options below apply. A SOURCE is an
@@ -42,25 +46,42 @@ def visitmon(context: click.Context, /, **options: Any) -> None:
       visitmon
       visitmon --rate 5 --prior gamma:5,1 --model steady
       visitmon watch /var/log/nginx/access.log
-      visitmon replay visits.csv --output table
+      visitmon incidents /var/log/nginx
+      visitmon report /var/log/nginx -o week.html
     """
-    if context.invoked_subcommand:
-        for name in options:
+    context = click.get_current_context()
+    if command := context.invoked_subcommand:
+        for name in context.params:
             if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-                raise click.UsageError(
-                    f"put --{name} after the command: visitmon {context.invoked_subcommand} --{name}"
-                )
+                raise click.UsageError(f"put --{name} after the command: visitmon {command} --{name}")
         return
+    # The textbook case starts from its prior. The realistic site starts with a past, and has things happen to it.
+    is_site = traffic["rate"] is None
+    learned = min(_LEARNED_HOURS, hours // 2) if is_site else 0
+    if learned and not traffic["spike"] + traffic["outage"] + traffic["incident"]:
+        cycles = range(_LEARNED_HOURS, min(int(hours), _YEAR_HOURS), _INCIDENT_CYCLE_HOURS)
+        traffic["incident"] = tuple(incident for cycle in cycles for incident in _incidents_from(cycle))
+    today = datetime.now(settings.reading.tz or UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    start = today - _LEARNED_HOURS * HOUR if learned and traffic["seed"] is None else None
+    with showing(settings) as run:
+        feed: Feed
+        feed = simulator = simulator_of(settings.reading, traffic, hours, start)
+        if is_site and simulator.average <= _BUSIEST_SIMULATED_LOG:
+            from feeds.simulator.site import SimulatedSite
+
+            feed = SimulatedSite(simulator)
+        show(run, run.pipeline(feed), speed=speed, head_start=int(learned * HOUR / simulator.period), paced_text=True)
+
+
+def _incidents_from(hour: int) -> "list[Incident]":
     from feeds.simulator.traffic import Incident
 
-    # The textbook case starts from its prior. The realistic site starts with a past, and has things happen to it.
-    period = options["every"] or HOUR
-    learned = min(_LEARNED_HOURS, options["hours"] // 2) if options["rate"] is None else 0
-    if learned and not options["spike"] + options["outage"]:
-        cycles = range(_LEARNED_HOURS, min(int(options["hours"]), _YEAR_HOURS), _INCIDENT_CYCLE_HOURS)
-        options["spike"] = tuple(Incident(cycle + at, *rest) for cycle in cycles for at, *rest in _INCIDENTS)
-    today = datetime.now(options["tz"] or UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    start = today - _LEARNED_HOURS * HOUR if learned and options["seed"] is None else None
-    with showing(options) as run:
-        session = run.session(simulator_of(options, start))
-        show(run, session, speed=options["speed"], head_start=int(learned * HOUR / period), paced_text=True)
+    return [
+        Incident(hour + 10.5, 5, kind="failing", where="/checkout"),
+        Incident(hour + 40, 4, 3.5),
+        Incident(hour + 62.6, 4.5, 0),
+        Incident(hour + 105, 4, kind="slow", where="/search"),
+        Incident(hour + 150, 3, kind="flood"),
+        Incident(hour + 200, 14, kind="drop", where="search.example.org"),
+        Incident(hour + 330, 14, 0.35),
+    ]

@@ -1,14 +1,13 @@
 """`visitmon forecast`"""
 
 import sys
-from collections import deque
-from typing import Any
 
 import click
 
 from monitor.cli import values
 from monitor.cli.options import model_options, output_option, source_options
 from monitor.cli.run import Run
+from monitor.cli.settings import Settings, with_settings
 
 
 @click.command()
@@ -16,7 +15,8 @@ from monitor.cli.run import Run
 @output_option
 @model_options
 @source_options
-def forecast(**options: Any) -> None:
+@with_settings
+def forecast(settings: Settings, hours: float) -> None:
     """Print the hours after the data ends, with intervals, and their total.
 
     \b
@@ -26,10 +26,10 @@ def forecast(**options: Any) -> None:
     """
     from monitor.output.outlook import write_outlook
 
-    with Run(options) as run:
-        session = run.session(run.feed(), only_recent=True)
-        deque(session.events(), maxlen=0)
+    with Run(settings) as run:
+        pipeline = run.judged()
         run.exit_if_cut_short()
-        if not session.monitor.updater.hours:
+        if not pipeline.table.seconds.any():
             raise click.ClickException("there are no counts to forecast from")
-        write_outlook(session.outlook(options["hours"]), options["output"] or "table", run.level, sys.stdout)
+        outlook = pipeline.outlook(hours, after_running=True)
+        write_outlook(outlook, settings.output or "table", settings.level, sys.stdout)

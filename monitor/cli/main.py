@@ -1,5 +1,6 @@
 """The entry point, where every error becomes one line and an exit code."""
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -11,6 +12,8 @@ from monitor.cli.compare import compare
 from monitor.cli.count import count
 from monitor.cli.demo import visitmon
 from monitor.cli.forecast import forecast
+from monitor.cli.incidents import incidents
+from monitor.cli.mute import mute
 from monitor.cli.notify_test import notify_test
 from monitor.cli.plot import plot
 from monitor.cli.replay import replay
@@ -18,9 +21,10 @@ from monitor.cli.simulate import simulate
 from monitor.cli.stderr import explain, say
 from monitor.cli.watch import watch
 
-for command in (watch, replay, count, forecast, plot, compare, check, simulate, notify_test):
+for command in (watch, replay, incidents, count, forecast, plot, compare, check, mute, simulate, notify_test):
     visitmon.add_command(command)
 
+_COMPLETE = "_VISITMON_COMPLETE"
 _CLOSED_PIPE = 0
 _INTERRUPTED = 130
 
@@ -28,6 +32,12 @@ _INTERRUPTED = 130
 def main() -> NoReturn:
     # No matrix here is large enough to share out, and starting the threads takes longer than loading numpy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if instruction := os.environ.get(_COMPLETE):
+        from click.shell_completion import shell_complete
+
+        sys.exit(shell_complete(visitmon, {}, "visitmon", _COMPLETE, instruction))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a page's name may have letters that the locale lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with visitmon.make_context("visitmon", sys.argv[1:]) as context:
             visitmon.invoke(context)
@@ -40,7 +50,7 @@ def main() -> NoReturn:
         sys.exit(_INTERRUPTED)
     except (click.ClickException, ValueError, OverflowError, OSError) as error:
         say(explain(error))
-        _exit(getattr(error, "exit_code", 1))
+        _exit(error.exit_code if isinstance(error, click.ClickException) else 1)
     sys.exit(0)
 
 

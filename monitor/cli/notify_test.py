@@ -1,17 +1,17 @@
 """`visitmon notify-test`"""
 
-from typing import Any
-
 import click
 
 from monitor.cli.options import config_option, notify_options
+from monitor.cli.settings import Settings, with_settings
 from monitor.cli.stderr import say
 
 
 @click.command("notify-test")
 @notify_options
 @config_option
-def notify_test(**options: Any) -> None:
+@with_settings
+def notify_test(settings: Settings) -> None:
     """Send a test message to each --notify and --exec.
 
     \b
@@ -21,14 +21,16 @@ def notify_test(**options: Any) -> None:
     """
     import socket
 
+    from monitor.incidents.incident import Incident
+    from monitor.notify.message import Message
     from monitor.notify.outbox import attempt
-    from monitor.notify.targets import Message, targets_of
-    from monitor.reading import Alert
+    from monitor.notify.targets import targets_of
 
-    targets = targets_of(options["notify"], options["exec"])
+    targets = targets_of(settings.notify, settings.exec)
     if not targets:
         raise click.UsageError("give --notify URL or --exec COMMAND, or set VISITMON_NOTIFY")
-    message = Message("test", Alert("test", "spike", None, None, "A test: alerts can reach you."), socket.gethostname())
+    incident = Incident(id="test", kind="spike", severity="warning", message="A test: alerts can reach you.")
+    message = Message("test", incident, socket.gethostname())
     outcomes = [attempt(target, message) for target in targets]
     for target, outcome in zip(targets, outcomes, strict=True):
         failure = outcome.result()

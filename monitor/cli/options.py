@@ -31,6 +31,13 @@ config_option = click.option(
     help="Take options from a TOML file.",
 )
 
+
+def _one_metric(context: click.Context, _: click.Parameter, metrics: tuple[str, ...]) -> str | None:
+    if len(metrics) > 1:
+        raise click.BadParameter("give it once: one series leads, and failures are watched whichever it is")
+    return metrics[0] if metrics else None
+
+
 clock_options = together(
     click.option("--every", type=values.PERIOD, help="Length of a period: 5m, 1h, 1d.  [default: 1h, or a file's own]"),
     click.option("--tz", type=values.ZONE, help="The zone shown, and the zone of times without one."),
@@ -38,11 +45,20 @@ clock_options = together(
 
 reading_options = together(
     clock_options,
-    click.option("--metric", type=click.Choice(get_args(Metric)), help="Logs: what to count.  [default: pages]"),
+    click.option(
+        "--metric",
+        type=click.Choice(get_args(Metric)),
+        multiple=True,
+        callback=_one_metric,
+        help="Logs: what to count.  [default: pages]",
+    ),
     click.option("--path", multiple=True, metavar="GLOB", help="Logs: count only these paths. Repeatable."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Logs: leave out these paths. Repeatable."),
+    click.option("--host", multiple=True, metavar="GLOB", help="Logs: count only these hosts. Repeatable."),
+    click.option("--exclude-client", multiple=True, metavar="CIDR", help="Logs: leave out these clients. Repeatable."),
     click.option("--pattern", metavar="REGEX", help="Logs: named groups that read an unknown format."),
     click.option("--column", metavar="NAME", help="Count files: the counts' column, or none for a row a visit."),
+    click.option("--by", metavar="COLUMN", help="Count files: keep a series for each value in this column."),
     click.option("--day-first/--month-first", default=None, help="Count files: how to read 03/04/2026."),
     click.option("--gaps", type=click.Choice(["zero", "unknown"]), help="Count files: what an absent hour is."),
     click.option("--sum", is_flag=True, help="Count files: add up files that cover the same hours."),
@@ -50,7 +66,7 @@ reading_options = together(
 )
 
 source_options = together(
-    click.argument("sources", nargs=-1, metavar="SOURCE..."),
+    click.argument("sources", nargs=-1, metavar="SOURCE...", type=click.Path(allow_dash=True, readable=False)),
     click.option("--state", type=click.Path(dir_okay=False, path_type=Path), help="Keep history in this file."),
     reading_options,
 )
@@ -72,6 +88,18 @@ model_options = together(
         default="normal",
         help="How readily to alert.  [default: normal]",
     ),
+    click.option("--holidays", type=values.HOLIDAYS, help="Allow for public holidays: DE, or US-CA."),
+    click.option(
+        "--planned",
+        type=values.PLANNED,
+        multiple=True,
+        help="A campaign, such as 2026-11-27/4d. Add /maintenance if failures are expected too. Repeatable.",
+    ),
+)
+
+since_option = click.option("--since", type=values.MOMENT, help="Show from this time, or the last 7d, 12h or 2w.")
+range_options = together(
+    since_option, click.option("--until", type=values.MOMENT, help="Show up to this time, and not including it.")
 )
 
 output_option = click.option(
@@ -89,6 +117,11 @@ notify_options = together(
         help="Send alerts to an Apprise URL. Repeatable, or set VISITMON_NOTIFY.",
     ),
     click.option("--exec", multiple=True, metavar="COMMAND", help="Run this with each alert as JSON on stdin."),
+    click.option(
+        "--notify-from",
+        type=click.Choice(["warning", "critical"]),
+        help="The least severity that is sent.  [default: warning]",
+    ),
 )
 
 simulator_options = together(
@@ -97,4 +130,10 @@ simulator_options = together(
     click.option("--seed", type=click.IntRange(min=0), metavar="INTEGER", help="Give the same traffic each time."),
     click.option("--spike", type=values.SPIKE, multiple=True, help="A spike that many hours in: 3 hours, 4×."),
     click.option("--outage", type=values.OUTAGE, multiple=True, help="An outage that many hours in: 3 hours."),
+    click.option(
+        "--incident",
+        type=values.SCHEDULED,
+        multiple=True,
+        help="failing, slow, flood or drop, in a log: failing:400:0.5:/checkout.",
+    ),
 )

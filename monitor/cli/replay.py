@@ -1,21 +1,22 @@
 """`visitmon replay`"""
 
-from typing import Any
-
 import click
 
 from monitor.cli import values
-from monitor.cli.options import cluster_option, model_options, output_option, source_options
+from monitor.cli.options import cluster_option, model_options, output_option, range_options, source_options
+from monitor.cli.settings import Settings, with_settings
 from monitor.cli.show import show, showing
 
 
 @click.command()
 @click.option("--speed", type=values.POSITIVE, default=12, show_default=True, help="Periods a second on the dashboard.")
 @output_option
+@range_options
 @model_options
 @source_options
 @cluster_option
-def replay(**options: Any) -> None:
+@with_settings
+def replay(settings: Settings, speed: float) -> None:
     """Play the past through the monitor.
 
     \b
@@ -24,5 +25,5 @@ def replay(**options: Any) -> None:
       visitmon replay /var/log/nginx --output table
       visitmon replay --state site.db --output csv > readings.csv
     """
-    with showing(options) as run:
-        show(run, run.session(run.feed(detail=True)), speed=options["speed"])
+    with showing(settings) as run:
+        show(run, run.pipeline(), speed=speed)

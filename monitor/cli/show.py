@@ -1,26 +1,28 @@
-"""Show a session: on the dashboard if there is a terminal for it, or else as text."""
+"""Show a pipeline: on the dashboard if there is a terminal for it, or else as text."""
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from monitor.cli.run import Run
+from monitor.cli.settings import Settings
 from monitor.cli.stderr import say
 from monitor.remarks import Remarks
 
 if TYPE_CHECKING:
-    from monitor.session import Event, Session
+    from monitor.events import Event
+    from monitor.pipeline import Pipeline
 
 
 @contextmanager
-def showing(options: Mapping[str, Any]) -> Iterator[Run]:
+def showing(settings: Settings) -> Iterator[Run]:
     """A run whose notes wait, if the dashboard is to have the terminal, until it is given back."""
-    remarks = Remarks() if not options["output"] and sys.stdout.isatty() and _claim_keyboard() else None
+    remarks = Remarks() if not settings.output and sys.stdout.isatty() and _claim_keyboard() else None
     try:
-        with Run(options, remarks) as run:
+        with Run(settings, remarks) as run:
             yield run
     finally:
         for note in remarks.notes if remarks else ():
@@ -39,29 +41,29 @@ def _claim_keyboard() -> bool:
     return True
 
 
-def show(run: Run, session: "Session", *, speed: float | None, head_start: int = 0, paced_text: bool = False) -> None:
+def show(run: Run, pipeline: "Pipeline", *, speed: float | None, head_start: int = 0, paced_text: bool = False) -> None:
     """`speed` is in periods a second, and None when live."""
+    settings = run.settings
     if isinstance(run.remarks, Remarks):
         from monitor.tui.app import run_dashboard
 
-        title, level, unit = run.title, run.level, run.unit
         # Textual draws on stderr, which may have been sent to a file for the notes.
         sys.__stderr__ = sys.stdout  # type: ignore[misc, assignment]
-        run_dashboard(session, run.remarks, title=title, level=level, speed=speed, head_start=head_start, unit=unit)
+        run_dashboard(pipeline, run.remarks, title=run.title, level=settings.level, speed=speed, head_start=head_start)
         return
     from monitor.output.readings import write_readings
 
-    events = session.events()
+    events = pipeline.events()
     if speed:
         events = _until_stopped(events, run, 1 / speed if paced_text else 0, head_start)
-    write_readings(events, run.options["output"] or "table", run.level, run.unit, sys.stdout)
+    write_readings(pipeline, events, settings.output or "table", settings.level, sys.stdout)
     if speed:
         run.exit_if_cut_short()
 
 
 def _until_stopped(events: Iterator["Event"], run: Run, pause: float, head_start: int) -> Iterator["Event"]:
     yield from islice(events, head_start + 1)
-    if run.stop.is_set():  # stopped while reading, so all that was counted is printed
+    if run.stop.is_set() and run.settings.sources:  # stopped while reading, so all that was counted is printed
         yield from events
     while not run.stop.is_set() and (event := next(events, None)):
         if pause:

@@ -2,19 +2,32 @@
 
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import click
 
-from feeds.periods import HOUR, floor_to_period, from_seconds, to_seconds
+from feeds.options import FeedOptions
+from feeds.periods import HOUR
 from monitor.cli import values
 from monitor.cli.options import clock_options, config_option, simulator_options
+from monitor.cli.settings import Settings, with_settings
 
 if TYPE_CHECKING:
-    from feeds.simulator.traffic import Simulator
+    from feeds.simulator.traffic import Incident, Simulator
+
+
+class Traffic(TypedDict):
+    """The simulator's options."""
+
+    rate: float | None
+    average: float
+    seed: int | None
+    spike: "tuple[Incident, ...]"
+    outage: "tuple[Incident, ...]"
+    incident: "tuple[Incident, ...]"
 
 
 @click.command()
@@ -25,7 +38,10 @@ if TYPE_CHECKING:
 @click.option("--live", is_flag=True, help="With --log: let those hours end now, then go on in real time.")
 @clock_options
 @config_option
-def simulate(**options: Any) -> None:
+@with_settings
+def simulate(
+    settings: Settings, hours: float, start: datetime | None, log: bool, live: bool, **traffic: Unpack[Traffic]
+) -> None:
     """Print simulated counts, or access-log lines.
 
     \b
@@ -34,36 +50,39 @@ def simulate(**options: Any) -> None:
       visitmon simulate --spike 400 --outage 500:6 > visits.csv
       visitmon simulate --log --live --hours 336 | visitmon watch -
     """
-    if options["live"] and (options["start"] or not options["log"]):
+    if live and (start or not log):
         raise click.UsageError("--live goes with --log, and without --start")
-    start = datetime.now(UTC) - options["hours"] * HOUR if options["live"] else options["start"]
-    simulator = simulator_of(options, start)
-    if not options["log"]:
+    if traffic["incident"] and not log:
+        raise click.UsageError("--incident goes with --log, since counts alone cannot show it")
+    simulator = simulator_of(settings.reading, traffic, hours, datetime.now(UTC) - hours * HOUR if live else start)
+    if not log:
+        from feeds.aggregator import aggregated
         from monitor.output.counts import write_counts
 
-        write_counts(simulator, sys.stdout)
+        *_, aggregator = aggregated(simulator)
+        write_counts(aggregator.table, aggregator.metric, range(aggregator.table.begun), sys.stdout)
         return
     from feeds.simulator.log_lines import log_lines
 
-    if options["live"]:
-        _print_when_due(log_lines(replace(simulator, hours=None), options["seed"]))
+    if live:
+        _print_when_due(log_lines(replace(simulator, hours=None), simulator.seed))
     else:
-        sys.stdout.writelines(line for _, line in log_lines(simulator, options["seed"]))
+        sys.stdout.writelines(line for _, line in log_lines(simulator, simulator.seed))
 
 
-def simulator_of(options: Mapping[str, Any], start: datetime | None) -> "Simulator":
-    """It starts with the period that holds `start`."""
+def simulator_of(options: FeedOptions, traffic: Traffic, hours: float, start: datetime | None) -> "Simulator":
     from feeds.simulator.traffic import START, Simulator
 
-    period = options["every"] or HOUR
     start = start or START.replace(tzinfo=None)
-    zone = options["tz"] or start.tzinfo or UTC
-    wall_seconds, _ = to_seconds((start.astimezone(zone) if start.tzinfo else start).replace(tzinfo=None))
+    zone = options.tz or start.tzinfo or UTC
     return Simulator(
-        **{name: options[name] for name in ("rate", "average", "hours", "seed")},
-        incidents=options["spike"] + options["outage"],
-        start=from_seconds(floor_to_period(wall_seconds, period), None).replace(tzinfo=zone),
-        period=period,
+        rate=traffic["rate"],
+        average=traffic["average"],
+        hours=hours,
+        seed=traffic["seed"],
+        incidents=traffic["spike"] + traffic["outage"] + traffic["incident"],
+        start=start.astimezone(zone) if start.tzinfo else start.replace(tzinfo=zone),
+        period=options.every or HOUR,
     )
 
 

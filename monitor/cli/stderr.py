@@ -1,8 +1,12 @@
 """Notes, errors and progress, which all go to stderr."""
 
+import errno
+import io
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 import click
 
@@ -25,6 +29,33 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: {error}"
+
+
+class _Forgiving(io.FileIO):
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            return len(content)
+
+
+@contextmanager
+def outlasting_a_full_disk() -> Iterator[None]:
+    """Text that is sent to a file is dropped while there is no room for it, so that the watching goes on."""
+
+    def forgiving(stream: TextIO) -> TextIO:
+        if stream.isatty():
+            return stream
+        raw = _Forgiving(stream.fileno(), "w", closefd=False)
+        return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, stream.errors)
+
+    with redirect_stdout(forgiving(sys.stdout)) as out, redirect_stderr(forgiving(sys.stderr)):
+        try:
+            yield
+        finally:
+            out.flush()
 
 
 class Stderr:
@@ -50,7 +81,6 @@ class Stderr:
             from rich.console import Console
             from rich.progress import Progress
 
-            # With no thread of its own, which would keep the log reader from forking.
             self._bar = Progress(
                 console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
             )

@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable
-from datetime import datetime
-from typing import TYPE_CHECKING
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
@@ -15,6 +15,7 @@ from feeds.periods import parse_period
 if TYPE_CHECKING:
     from feeds.simulator.traffic import Incident
     from monitor.bayes.gamma import Gamma
+    from monitor.planned import PlannedEvent
 
 
 class Parsed(click.ParamType[object]):
@@ -84,6 +85,38 @@ def _time(text: str) -> datetime:
         raise ValueError(f"{text!r} is not a time such as 2026-03-17 or 2026-03-17T10:00") from None
 
 
+def _duration(text: str) -> timedelta | None:
+    units = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    parts = re.findall(r"(\d{1,4}(?:\.\d+)?)\s*(min|m|h|d|w)|(.)", text.strip().lower())
+    if not parts or any(other for _, _, other in parts):
+        return None
+    return sum((timedelta(**{units[unit[0]]: float(number)}) for number, unit, _ in parts), timedelta())
+
+
+def _moment(text: str) -> datetime | timedelta:
+    try:
+        return datetime.fromisoformat(text) if (duration := _duration(text)) is None else duration
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time such as 2026-03-17T10:00, or a length such as 7d") from None
+
+
+def _planned(text: str) -> "PlannedEvent":
+    from monitor.planned import PlannedEvent
+
+    *start, length = text.removesuffix("/maintenance").split("/")
+    if len(start) > 1 or not (duration := _duration(length)):
+        raise ValueError(f"{text!r} is not START/LENGTH, such as 2026-11-27T09:00/4h or now/30m")
+    time = datetime.now().astimezone().replace(microsecond=0) if start in ([], ["now"]) else _time(start[0])
+    return PlannedEvent(time, time + duration, maintenance=text.endswith("/maintenance"))
+
+
+def _holidays(text: str) -> str:
+    from monitor.model.public_holidays import holiday_calendar
+
+    holiday_calendar(text)
+    return text
+
+
 def _address(text: str) -> tuple[str, int]:
     match = re.fullmatch(r"(?:\[?(.*?)\]?:)?(\d{1,5})", text)
     if not match or not 0 < int(match[2]) < 1 << 16:
@@ -103,13 +136,26 @@ def _incident(usual_factor: float) -> Callable[[str], "Incident"]:
     return parse
 
 
+def _scheduled(text: str) -> "Incident":
+    from feeds.simulator.traffic import Incident, Kind
+
+    match = re.fullmatch(r"(\w+):([\d.]+)(?::([\d.]+))?(?::(.+))?", text)
+    if not match or not (kind := next((kind for kind in get_args(Kind) if kind == match[1]), None)):
+        raise ValueError(f"{text!r} is not KIND:AT[:HOURS[:WHERE]], with a KIND of {', '.join(get_args(Kind))}")
+    return Incident(float(match[2]), float(match[3] or 1), kind=kind, where=match[4] or "")
+
+
 ADDRESS = Parsed("[HOST:]PORT", _address)
+HOLIDAYS = Parsed("COUNTRY", _holidays)
 LEVEL = Parsed("LEVEL", _number_where(lambda level: 0 < level < 1, "between 0 and 1, such as 0.95"))
+MOMENT = Parsed("WHEN", _moment)
 OUTAGE = Parsed("AT[:HOURS]", _incident(0.0))
 PERIOD = Parsed("PERIOD", parse_period)
+PLANNED = Parsed("START/LENGTH", _planned)
 POSITIVE = Parsed("NUMBER", _number_where(lambda number: number > 0, "a number above 0"))
 PRIOR = Parsed("PRIOR", _prior)
 RATE = Parsed("NUMBER", _number_where(lambda rate: True, "a number, 0 or more"))
+SCHEDULED = Parsed("KIND:AT[:HOURS[:WHERE]]", _scheduled)
 SPIKE = Parsed("AT[:HOURS[:FACTOR]]", _incident(4.0))
 TIME = Parsed("TIME", _time)
 ZONE = Parsed("ZONE", _zone)

@@ -7,23 +7,15 @@ from typing import TypeVar
 from feeds.observation import Observation
 from monitor.formats import format_time
 from monitor.reading import Reading
+from monitor.time_range import TimeRange
 
 Period = TypeVar("Period", Observation, Reading)
 
 
 def within(periods: Iterable[Period], since: datetime | None, until: datetime | None) -> list[Period]:
     """Those that start from `since` and before `until`. A time without an offset is read on the data's own clock."""
-    return [
-        period
-        for period in periods
-        if not (since and _before(period.time, since)) and (until is None or _before(period.time, until))
-    ]
-
-
-def _before(time: datetime | None, limit: datetime) -> bool:
-    if time is None:
-        raise ValueError("these counts have no times, so they cannot be cut at a date")
-    return time < limit if time.tzinfo and limit.tzinfo else time.replace(tzinfo=None) < limit.replace(tzinfo=None)
+    chosen = TimeRange(since, until)
+    return [period for period in periods if chosen.holds(period.time)]
 
 
 def split(observations: Iterable[Observation], *times: datetime) -> dict[str, list[Observation]]:

@@ -1,134 +1,97 @@
-"""Turns what each moment's reading says into one opening and one end for each incident.
+"""Turns the incident log's changes into one opening and one end for each incident and target."""
 
-A live alert comes from a part of a period, and the finished period may tell the same incident with another start.
-So the announcer goes by direction and overlap, and not by id alone.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from feeds.feed import local_now
-from feeds.periods import HOUR, MINUTE, time_since
+from feeds.periods import WEEK
+from monitor.incidents.incident import Incident, Severity
+from monitor.incidents.log import IncidentLog
 from monitor.notify.outbox import Outbox
-from monitor.reading import Alert, Reading
-from monitor.session import Present
+from monitor.store.store import Store
 
-_VISITS_MISSED_IN_A_RELAPSE = 20
+_LOOKED = "announcer/until"
+_RANKS = {"note": 0, "warning": 1, "critical": 2}
 
 
 class Announcer:
-    """A session listener."""
-
-    def __init__(self, outbox: Outbox, note: Callable[[str], None], now: Callable[[], datetime] = local_now) -> None:
-        self._outbox = outbox
+    def __init__(
+        self, outbox: Outbox, store: Store | None, note: Callable[[str], None], least: Severity = "warning"
+    ) -> None:
+        self.outbox = outbox
+        self._store = store
         self._note = note
-        self._now = now
-        self._last, self._is_open = outbox.announcements.last_incident()
-        self._queued: tuple[str, str] | None = None
-        self._times: list[datetime | None] = []  # of the latest reading: at the first look, and at the last
+        self._least = _RANKS[least]
+        self._noted: set[str] = set()  # the open incidents that this run has remarked on
+        self._is_first_look = True
+        stored = store.database.rows("SELECT value FROM checkpoints WHERE key = ?", _LOOKED) if store else []
+        # Every incident raised by then has been considered. None in a first run, which announces no old history.
+        self._until = datetime.fromisoformat(stored[0][0].decode()) if stored else None
 
-    def __call__(self, present: Present) -> None:
-        if present.latest and self._is_current(present, present.latest):
-            self._follow(present, present.latest)
-        if present.latest:
-            self._times[1:] = [present.latest.time]
-        self._outbox.pump()
+    def follow(
+        self, log: IncidentLog, changed: Sequence[Incident], withdrawn: Sequence[Incident], newest: datetime | None
+    ) -> bool:
+        """Queue what there is to tell, and say whether there was anything."""
+        if self._is_first_look:
+            if not (newest or len(log)):
+                return False
+            changed, self._is_first_look = self._missed(log, newest), False
+        gone = (each for each in withdrawn if not log.get(each.id))
+        # An end goes first, so that whoever is told is never left thinking that all is over.
+        news = sorted([*map(_as_false_alarm, gone), *changed], key=lambda each: each.is_open)
+        has_queued = [self._tell(incident) for incident in news]
+        times = [time for time in (self._until, newest, *(each.raised for each in changed)) if time]
+        if times and (changed or self._until is None):
+            self._until = max(times)
+            if self._store:
+                self._store.stage_checkpoints({_LOOKED: self._until.isoformat().encode()})
+        return any(has_queued)
 
-    def is_news(self, present: Present) -> bool:
-        """Whether it holds an incident that is still to be announced."""
-        reading = present.latest
-        if not (reading and reading.alert and self._is_current(present, reading)):
-            return False
-        if self._last and self._is_open:
-            return not _goes_on(self._last, present, reading)
-        return not (self._last and _is_echo(self._last, reading.alert, present, reading))
+    def _missed(self, log: IncidentLog, newest: datetime | None) -> list[Incident]:
+        """What is open, what the targets think is open, and what came and went while visitmon was stopped."""
+        told, until = {id for id, _ in self.outbox.told()}, self._until
+        is_blind = any(each.kind == "blind" for each in log.open)
 
-    def _is_current(self, present: Present, reading: Reading) -> bool:
-        """Whether it tells of now, and not of an old source or the middle of a backlog."""
-        if present.winding_up:
-            return False
-        end = _end_of(reading)
-        if end is None or (not present.status.stale and time_since(end, self._now()) <= 2 * present.period):
-            return True
-        # An export that always runs late is still worth a message, once its new rows are all in.
-        return len(self._times) == 2 and self._times[0] != self._times[1] == reading.time
+        def is_news(incident: Incident) -> bool:
+            if incident.is_open:  # what was going on when a stale source ended is old history
+                return (
+                    incident.kind == "blind"
+                    or not is_blind
+                    or bool(until and incident.raised and incident.raised > until)
+                )
+            if not (until and newest and incident.raised and incident.end):
+                return False
+            return incident.raised > until and incident.end > newest - WEEK
 
-    def _follow(self, present: Present, reading: Reading) -> None:
-        if self._last and self._is_open:
-            if _goes_on(self._last, present, reading):
-                self._keep_open(self._last, reading.alert)
-            else:
-                self._end(self._last, present, reading)
-        if reading.alert and not self._is_open and self.is_news(present):
-            self._open(reading.alert, reading)
+        return [each for each in log if each.id in told or is_news(each)]
 
-    def _open(self, alert: Alert, reading: Reading) -> None:
-        if reading.time and self._outbox.announcements.has(alert.id):  # a relapse
-            alert = replace(alert, id=f"{alert.id}-{_end_of(reading):%Y%m%dT%H%M%S}")
-        self._keep_open(alert, alert)
-        self._note(f"{alert.kind}: {alert.message}" + (f". {alert.cause}" if alert.cause else ""))
+    def _tell(self, incident: Incident) -> bool:
+        outbox, rank, has_queued = self.outbox, _RANKS[incident.severity], False
+        told = {target: each for (id, target), each in outbox.told().items() if id == incident.id}
+        is_new = incident.is_open or not (told or incident.id in self._noted)
+        if is_new and rank >= self._least:
+            for target in outbox.targets:
+                if target.key not in told or _RANKS[told[target.key].severity] < rank:
+                    outbox.queue(target.key, "opened", incident)
+                    told[target.key], has_queued = incident, True
+        if not incident.is_open:
+            for key in told:
+                outbox.queue(key, "ended", incident)
+                has_queued = True
+        self._remark(incident)
+        return has_queued
 
-    def _keep_open(self, incident: Alert, latest: Alert | None) -> None:
-        kind = "silence" if latest and latest.kind == "silence" else incident.kind  # the worst that it has been
-        self._last = replace(latest or incident, id=incident.id, start=incident.start, kind=kind)
-        self._is_open = True
-        # Also once after a restart, for a target that has been added since.
-        if self._queued != (self._last.id, self._last.kind):
-            self._outbox.open(self._last)
-            self._queued = self._last.id, self._last.kind
-
-    def _end(self, incident: Alert, present: Present, reading: Reading) -> None:
-        finished = (*present.incidents, *(step.reading.ended for step in present.running))
-        told = next((each for each in finished if each and each.end and _same(incident, each, present.period)), None)
-        if told := told or (reading.ended if incident.start is None else None):
-            self._last = replace(incident, end=told.end, message=told.message)
-        else:
-            message = "traffic is arriving again" if incident.kind == "silence" else "back to normal"
-            self._last = replace(incident, end=_end_of(reading), message=message)
-        self._is_open = False
-        self._outbox.announcements.end(self._last)
-        self._note(f"{incident.kind} ended: {self._last.message}")
-
-
-def _end_of(reading: Reading) -> datetime | None:
-    return reading.time and reading.time + reading.hours * HOUR
+    def _remark(self, incident: Incident) -> None:
+        words = incident.message + (f". {incident.cause}" if incident.cause else "")
+        if not incident.is_open and (incident.id in self._noted or incident.severity != "note"):
+            self._noted.discard(incident.id)
+            self._note(f"{incident.kind} ended: {words}")
+        elif incident.is_open and incident.id not in self._noted and incident.severity != "note":
+            self._noted.add(incident.id)
+            self._note(f"{incident.kind}: {words}")
 
 
-def _same_way(one: Alert, other: Alert) -> bool:
-    return (one.kind == "spike") == (other.kind == "spike")
-
-
-def _same(announced: Alert, alert: Alert, period: timedelta) -> bool:
-    if not (announced.start and alert.start):
-        return announced.id == alert.id
-    began_by_then = alert.start <= announced.start + 2 * period
-    return _same_way(announced, alert) and began_by_then and (alert.end is None or alert.end > announced.start)
-
-
-def _goes_on(incident: Alert, present: Present, reading: Reading) -> bool:
-    finished = [each for each in present.incidents if _same(incident, each, present.period)]
-    if reading.alert and _same_way(incident, reading.alert):
-        # A live silence within an open drop is that drop, deepened.
-        return _same(incident, reading.alert, present.period) or any(each.end is None for each in finished)
-    if reading.alert or not present.running:
-        return False
-    if incident.kind == "silence":
-        now, quiet = _end_of(reading), present.status.quiet_hours * HOUR
-        return bool(quiet and now and incident.start and now - quiet <= incident.start + MINUTE)
-    # A part of a period wavers, so only a finished one ends a spike or a drop.
-    first_period_runs = bool(incident.start and reading.time and reading.time <= incident.start)
-    if len(present.running) > 1:
-        return first_period_runs or present.running[-2].reading.alert is not None
-    return first_period_runs or any(each.end is None for each in finished)
-
-
-def _is_echo(ended: Alert, alert: Alert, present: Present, reading: Reading) -> bool:
-    """Whether an alert only retells an incident whose end was announced, as its period's low total does."""
-    now = _end_of(reading)
-    if not (now and ended.end and alert.start):
-        return alert.id == ended.id
-    if not _same_way(ended, alert) or alert.start >= ended.end:
-        return False
-    relapsed = present.status.quiet_hours * reading.usual / reading.hours > _VISITS_MISSED_IN_A_RELAPSE
-    return not relapsed and now < ended.end + 2 * present.period
+def _as_false_alarm(incident: Incident) -> Incident:
+    message = "A false alarm: the log's lines came late, or this machine's clock was wrong"
+    nothing = replace(incident, observed=None, usual=None, lost=None, lost_low=None, lost_high=None)
+    return replace(nothing, severity="note", end=incident.end or incident.raised, message=message, cause="", over=True)

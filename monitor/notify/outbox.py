@@ -1,40 +1,64 @@
-"""Delivers waiting messages in the background, and retries those that fail."""
+"""Delivers waiting messages in the background, and retries those that fail. It needs no disk to do so."""
 
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from threading import Thread
 
 from monitor.formats import format_duration
-from monitor.notify.targets import DeliveryError, Message, Target
-from monitor.reading import Alert
-from monitor.store.announcements import Announcements, Delivery
+from monitor.incidents.incident import Incident
+from monitor.notify.message import Message, Occasion
+from monitor.notify.targets import DeliveryError, Target
+from monitor.store.database import StateError
+from monitor.store.store import Store, decode_incident, encode_incident
 
 _LONGEST_PAUSE_SECONDS = 900
+
+
+@dataclass
+class Delivery:
+    target: str
+    event: Occasion
+    incident: Incident
+    attempts: int = 0
+    due: float | None = 0.0  # seconds since 1970; None once it is delivered
 
 
 class Outbox:
     """Each target has one message in flight at most, so one that hangs holds up no other."""
 
     def __init__(
-        self, announcements: Announcements, targets: Sequence[Target], source: str, note: Callable[[str], None]
+        self, store: Store | None, targets: Sequence[Target], source: str, note: Callable[[str], None]
     ) -> None:
-        self.announcements = announcements
-        self._targets = targets
+        self.targets = targets
+        self._store = store
         self._source = source
         self._note = note
-        self._in_flight: dict[Target, tuple[Delivery, Future[str | None]]] = {}
-        self._explained: Alert | None = None  # the latest incident with its cause, which is not stored
+        self._in_flight: dict[Target, tuple[int, Future[str | None]]] = {}
+        # By number, in order. A delivered opening stays until its end is delivered too.
+        self._deliveries = {
+            number: Delivery(target, event, decode_incident(incident), attempts, due)
+            for number, target, event, incident, attempts, due in (
+                store.database.rows("SELECT * FROM deliveries ORDER BY number") if store else ()
+            )
+        }
 
-    def open(self, alert: Alert) -> None:
-        self._explained = alert
-        self.announcements.open(alert, [target.key for target in self._targets])
+    def told(self) -> dict[tuple[str, str], Incident]:
+        """The incidents that each target knows, or is about to know, as open. By the incident's id and the target."""
+        latest = {(each.incident.id, each.target): each for each in self._deliveries.values()}
+        return {key: each.incident for key, each in latest.items() if each.event == "opened"}
+
+    def queue(self, target: str, event: Occasion, incident: Incident) -> None:
+        number = max(self._deliveries, default=0) + 1
+        self._deliveries[number] = Delivery(target, event, incident)
+        self._stage(number)
 
     def pump(self) -> None:
         """Record the attempts that have finished, and start those that are due. Never waits."""
-        for target in self._targets if self.announcements.any_waiting() else ():
+        for target in self.targets if self._deliveries else ():
             self._record(target)
             self._start(target)
 
@@ -48,27 +72,44 @@ class Outbox:
                     self._start(target)
         for target in self._in_flight:
             self._note(f"{target.name} had not answered by the time of exit")
+        if self._store and self._store.has_staged:
+            with suppress(StateError):  # it was said when the writing first failed
+                self._store.commit()
 
     def _start(self, target: Target) -> None:
-        delivery = None if target in self._in_flight else self.announcements.next_for(target.key)
-        if delivery and delivery.due <= time.time():
-            alert = delivery.alert
-            if self._explained and self._explained.id == alert.id:
-                alert = replace(alert, cause=self._explained.cause)
-            self._in_flight[target] = delivery, attempt(target, Message(delivery.event, alert, self._source))
+        """Its oldest message, so that an end never overtakes its opening."""
+        for number, delivery in () if target in self._in_flight else self._deliveries.items():
+            if delivery.target == target.key and delivery.due is not None:
+                # A retry that is further off than any pause was set by a clock that was wrong.
+                if not 0 < delivery.due - time.time() <= _LONGEST_PAUSE_SECONDS:
+                    message = Message(delivery.event, delivery.incident, self._source)
+                    self._in_flight[target] = number, attempt(target, message)
+                return
 
     def _record(self, target: Target) -> bool:
         """Whether an attempt has just ended in delivery."""
         if target not in self._in_flight or not self._in_flight[target][1].done():
             return False
-        delivery, finished = self._in_flight.pop(target)
-        failure = finished.result()
+        number, finished = self._in_flight.pop(target)
+        delivery, failure = self._deliveries[number], finished.result()
         pause = min(2**delivery.attempts, _LONGEST_PAUSE_SECONDS)
-        self.announcements.attempted(delivery, time.time() + pause if failure else None)
+        delivery.attempts, delivery.due = delivery.attempts + 1, time.time() + pause if failure else None
+        self._stage(number)
         if failure:
             wait_text = format_duration(timedelta(seconds=pause))
             self._note(f"could not deliver to {target.name}: {failure}; trying again after {wait_text}")
+        elif delivery.event == "ended":
+            for earlier, each in list(self._deliveries.items()):
+                if earlier <= number and (each.target, each.incident.id) == (delivery.target, delivery.incident.id):
+                    del self._deliveries[earlier]
+                    self._stage(earlier)
         return not failure
+
+    def _stage(self, number: int) -> None:
+        if self._store:
+            each = self._deliveries.get(number)
+            row = (each.target, each.event, encode_incident(each.incident), each.attempts, each.due) if each else ()
+            self._store.stage("deliveries", number, *row)
 
 
 def attempt(target: Target, message: Message) -> Future[str | None]:

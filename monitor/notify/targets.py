@@ -2,52 +2,15 @@
 
 import hashlib
 import os
-import re
 import signal
 import subprocess
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 from tempfile import TemporaryFile
-from urllib.parse import quote
 
-import msgspec
-
-from monitor.formats import format_time, printable
-from monitor.reading import Alert
-from monitor.store.announcements import Event
+from monitor.notify.message import Message
 
 COMMAND_SECONDS = 30
-_CHAT_SYNTAX = re.compile(r"[@<>\[\]`*|&~\\#]")  # mentions, links and markup
-
-
-@dataclass(frozen=True)
-class Message:
-    event: Event
-    alert: Alert
-    source: str
-
-    @property
-    def title(self) -> str:
-        what = {"opened": self.alert.kind, "ended": f"{self.alert.kind} ended", "test": "test"}[self.event]
-        return f"visitmon: {what} on {_inert(self.source)}"
-
-    @property
-    def body(self) -> str:
-        alert = self.alert
-        lines = [alert.message, _inert(alert.cause)]
-        if alert.start:
-            start, end = format_time(alert.start), format_time(alert.end)
-            lines.append(f"From {start} to {end} {alert.start:%z}" if end else f"Since {start} {alert.start:%z}")
-        return "\n".join(filter(None, map(str.strip, lines)))
-
-    def json(self) -> bytes:
-        return msgspec.json.encode({"event": self.event, **msgspec.to_builtins(self.alert), "source": self.source})
-
-
-def _inert(text: str) -> str:
-    """Spell as in a URL whatever a chat service would act on."""
-    return _CHAT_SYNTAX.sub(lambda match: quote(match[0]).replace("~", "%7E"), printable(text))
 
 
 class DeliveryError(Exception):
@@ -81,7 +44,7 @@ class Service(Target):
     def send(self, message: Message) -> None:
         import apprise
 
-        severity = {"opened": "warning" if message.alert.kind == "spike" else "failure", "ended": "success"}
+        severity = {"opened": "failure" if message.incident.severity == "critical" else "warning", "ended": "success"}
         kind = apprise.NotifyType(severity.get(message.event, "info"))
         if not self._apprise.notify(message.body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
             raise DeliveryError("it refused the message, or did not answer")

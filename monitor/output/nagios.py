@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from monitor.formats import format_staleness, format_time, mean_rate, printable
+from monitor.formats import format_time, mean_rate, printable
 
 if TYPE_CHECKING:
-    from monitor.session import Present
+    from monitor.events import Status
 
 _WORDS = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
-_CODES = {"spike": 1, "drop": 2, "silence": 2}
+_CODES = {"warning": 1, "critical": 2}
 UNKNOWN = 3
 
 
@@ -23,11 +23,10 @@ class Verdict(NamedTuple):
         return f"{line} | {self.performance}" if self.performance else line
 
 
-def verdict_on(present: "Present", level: float, unit: str) -> Verdict:
-    reading, status = present.latest, present.status
-    if status.stale:
-        return Verdict(UNKNOWN, format_staleness(status.newest, status.age))
-    if reading is None:
+def verdict_on(status: "Status", level: float, unit: str) -> Verdict:
+    if status.blind:
+        return Verdict(UNKNOWN, f"blind: {status.blind}")
+    if (reading := status.latest) is None:
         return Verdict(UNKNOWN, "the source holds no counts yet")
     rate = reading.posterior
     low, high = rate.interval(level)
@@ -35,10 +34,12 @@ def verdict_on(present: "Present", level: float, unit: str) -> Verdict:
     numbers = {"rate": rate.mean, "map": rate.map, "low": low, "high": high, "count": reading.count}
     numbers |= {"expected_low": expected_low, "expected_high": expected_high, "unreadable": status.unreadable}
     performance = " ".join(f"{name}={'U' if value is None else _plain(value)}" for name, value in numbers.items())
-    if alert := reading.alert:
-        since = f" since {format_time(alert.start)}" if alert.start else ""
-        cause = f". {alert.cause}" if alert.cause else ""
-        return Verdict(_CODES[alert.kind], f"{alert.kind}{since}: {alert.message}{cause}", performance)
+    if alerts := [each for each in status.incidents if each.severity != "note" and each.kind != "blind"]:
+        worst, *others = alerts
+        since = f" since {format_time(worst.start)}" if worst.start else ""
+        more = f" (and {', '.join(f'{each.kind} {each.where}'.strip() for each in others[:5])})" if others else ""
+        text = f"{worst.kind}{since}: {worst.message}{f'. {worst.cause}' if worst.cause else ''}{more}"
+        return Verdict(_CODES[worst.severity], text, performance)
     learning = ", still learning what is normal" if reading.learning else ""
     return Verdict(0, f"{mean_rate(rate)} {unit} an hour{learning}", performance)
 

@@ -1,31 +1,52 @@
-"""A session's readings as text, one row for each period."""
+"""A pipeline's readings as text, one row for each period."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TextIO
 
+from monitor.events import Event, Status, Step, steps_of
+from monitor.incidents.incident import Incident
 from monitor.output.records import record_writer
 from monitor.output.rows import FIELDS, row_of
 from monitor.output.table import ReadingTable
-from monitor.session import Event, Present, readings_of
+from monitor.pipeline import Pipeline
+from monitor.reading import Reading
+
+Row = tuple[str, Reading, Incident | None]  # the key is empty for the whole site
 
 
-def write_readings(events: Iterable[Event], style: str, level: float, unit: str, out: TextIO) -> None:
-    rest = readings_of(_flushed_when_idle(events, out))
-    readings = chain(list(islice(rest, 1)), rest)  # a source that cannot be read leaves not even a header
+def write_readings(pipeline: Pipeline, events: Iterable[Event], style: str, level: float, out: TextIO) -> None:
+    rest = steps_of(_flushed_when_idle(events, out))
+    steps = chain(list(islice(rest, 1)), rest)  # a source that cannot be read leaves not even a header
+    by_key = bool(pipeline.table.first_seen)
+    rows = _keyed_rows(pipeline, steps) if by_key else (("", step.reading, _alert(step.incidents)) for step in steps)
     if style == "table":
-        table = ReadingTable(level, unit, out)
-        for reading in readings:
-            table.write(reading)
-        table.write_summary()
-    else:
-        write = record_writer(style, FIELDS, out)
-        for reading in readings:
-            write(row_of(reading, level))
+        table = ReadingTable(level, pipeline.unit, out, by_key=by_key)
+        for row in rows:
+            table.write(*row)
+        table.write_summary(pipeline.incidents(), pipeline.status.latest if by_key else None)
+        return
+    write = record_writer(style, (*FIELDS, "key") if by_key else FIELDS, out)
+    for key, reading, incident in rows:
+        write((*row_of(reading, incident, level), key) if by_key else row_of(reading, incident, level))
+
+
+def _alert(incidents: Iterable[Incident]) -> Incident | None:
+    return next((each for each in incidents if each.severity != "note"), None)
+
+
+def _keyed_rows(pipeline: Pipeline, steps: Iterable[Step]) -> Iterator[Row]:
+    table, models = pipeline.table, pipeline.shown_models
+    for step in steps:
+        index = table.index_at(step.start)
+        for key in sorted(table.first_seen, key=table.name):
+            if table.index_at(table.first_seen[key]) <= index:
+                reading = (models.reading if index < table.closed else models.preview)("count", key, index)
+                yield table.name(key), reading, _alert(each for each in step.incidents if each.key in (0, key))
 
 
 def _flushed_when_idle(events: Iterable[Event], out: TextIO) -> Iterator[Event]:
     for event in events:
-        if isinstance(event, Present):
+        if isinstance(event, Status):
             out.flush()
         yield event

@@ -1,68 +1,61 @@
 """Readings as a table for a person, with a closing summary."""
 
-from collections import deque
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import TextIO
 
-from monitor.bayes.gamma import DEFAULT_PRIOR
 from monitor.formats import format_rate, format_time, mean_rate, percent, printable, rate_range
-from monitor.reading import Alert, Forecast, Reading
+from monitor.incidents.incident import Incident
+from monitor.output.incidents import incident_lines
+from monitor.reading import Forecast, Reading
 
-_LINE = "{:<16} {:>9} {:>9} {:>9} {:>19} {:>17}  {}"
+_LINE = "{:<16} {:>10} {:>9} {:>9} {:>19} {:>17} {:>8}  {}"
 _INCIDENTS_LISTED = 50
 
 
 class ReadingTable:
-    def __init__(self, level: float, unit: str, out: TextIO) -> None:
-        self._level, self._unit, self._out = level, unit, out
+    def __init__(self, level: float, unit: str, out: TextIO, *, by_key: bool = False) -> None:
+        self._level, self._unit, self._out, self._by_key = level, unit, out, by_key
         self._last: Reading | None = None
-        self._rows = self._incident_count = 0
-        self._incidents: deque[Alert] = deque(maxlen=_INCIDENTS_LISTED)
+        self._rows = 0
 
-    def write(self, reading: Reading) -> None:
+    def write(self, key: str, reading: Reading, incident: Incident | None) -> None:
         if not self._rows:
-            self._line("time", self._unit, "mean", "MAP", f"{percent(self._level)} interval", "expected", "alert")
+            interval = f"{percent(self._level)} interval"
+            self._line("key", "time", self._unit, "mean", "MAP", interval, "expected", "usual", "alert")
         self._rows += 1
-        rate, alert = reading.posterior, reading.alert
-        # Before any data, the default prior expects a billion.
-        informed = reading.overall.rate - (0 if reading.count is None else reading.hours) > 100 * DEFAULT_PRIOR.rate
+        rate = reading.posterior
         cells = [mean_rate(rate), format_rate(rate.map, rate.std), rate_range(rate, self._level)]
         self._line(
+            key,
             format_time(reading.time) or str(self._rows),
             "unknown" if reading.count is None else f"{reading.count:,}",
-            *(cells if informed or reading.count is not None else ["", "", ""]),
-            count_range(reading.forecast, self._level) if informed else "",
-            f"{alert.kind}  {alert.cause}" if alert else "",
+            *(cells if reading.informed or reading.count is not None else ["", "", ""]),
+            *(
+                (count_range(reading.forecast, self._level), format_rate(reading.usual))
+                if reading.informed
+                else ("", "")
+            ),
+            "  ".join(filter(None, (incident.kind, incident.where, incident.cause))) if incident else "",
         )
         self._last = reading
-        self._remember(reading)
 
-    def _remember(self, reading: Reading) -> None:
-        for alert in filter(None, (reading.ended, reading.alert)):
-            if self._incidents and self._incidents[-1].id == alert.id:
-                cause = self._incidents.pop().cause
-                alert = replace(alert, cause=alert.cause or cause)
-            else:
-                self._incident_count += 1
-            self._incidents.append(alert)
-
-    def write_summary(self) -> None:
-        if self._last is None:
+    def write_summary(self, incidents: Sequence[Incident], whole_site: Reading | None = None) -> None:
+        if (last := whole_site or self._last) is None:
             return
         self._print("")
-        for name, rate in (("Rate now", self._last.posterior), ("Overall rate", self._last.overall)):
+        for name, rate in (("Rate now", last.posterior), ("Overall rate", last.overall)):
             mean, most_probable = mean_rate(rate), format_rate(rate.map, rate.std)
             interval = f"{percent(self._level)} interval {rate_range(rate, self._level)}"
             self._print(f"{name + ':':<13} {mean} {self._unit} an hour ({interval}, MAP {most_probable})")
-        unlisted = f", the last {_INCIDENTS_LISTED} below" if self._incident_count > _INCIDENTS_LISTED else ""
-        learning = " (still learning)" if self._last.learning else ""
-        self._print(f"{'Incidents:':<13} {self._incident_count or 'none'}{unlisted}{learning}")
-        for alert in self._incidents:
-            span = f"{format_time(alert.start)} to {format_time(alert.end) or 'the end'}" if alert.start else alert.id
-            self._print(f"  {alert.kind:<8} {span}: {alert.message}" + (f". {alert.cause}" if alert.cause else ""))
+        unlisted = f", the last {_INCIDENTS_LISTED} below" if len(incidents) > _INCIDENTS_LISTED else ""
+        learning = " (still learning)" if last.learning else ""
+        self._print(f"{'Incidents:':<13} {len(incidents) or 'none'}{unlisted}{learning}")
+        for incident in incidents[-_INCIDENTS_LISTED:]:
+            for line in incident_lines(incident, self._unit, self._out.isatty()):
+                self._print(f"  {line}")
 
-    def _line(self, *cells: str) -> None:
-        self._print(_LINE.format(*cells))
+    def _line(self, key: str, *cells: str) -> None:
+        self._print((f"{key:<16} " if self._by_key else "") + _LINE.format(*cells))
 
     def _print(self, line: str) -> None:
         self._out.write(printable(line.rstrip()) + "\n")

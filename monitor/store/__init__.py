@@ -1,1 +1,1 @@
-"""The state file: counts, read positions and deliveries, in SQLite."""
+"""The state file: counts, checkpoints, incidents and deliveries, in SQLite."""

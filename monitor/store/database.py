@@ -1,39 +1,29 @@
 """Opening a state file safely, and its format."""
 
+import os
 import sqlite3
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"VMON")
 _BUSY_SECONDS = 30
 
 # docs/state.md describes each table. A change to them needs a new version and a migration.
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE counts (
-    start INTEGER PRIMARY KEY, utc_offset INTEGER, count INTEGER, hours REAL NOT NULL
-);
-CREATE TABLE open_periods (start INTEGER PRIMARY KEY, quiet_hours REAL NOT NULL);
-CREATE TABLE bookmarks (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE incidents (id TEXT PRIMARY KEY, alert TEXT NOT NULL, is_open INTEGER NOT NULL);
-CREATE TABLE deliveries (
-    incident TEXT NOT NULL, event TEXT NOT NULL, target TEXT NOT NULL, alert TEXT NOT NULL,
-    attempts INTEGER NOT NULL DEFAULT 0, due REAL DEFAULT 0,
-    PRIMARY KEY (incident, event, target)
-);
-CREATE TABLE snapshots (model TEXT PRIMARY KEY, last_start INTEGER NOT NULL, content BLOB NOT NULL);
-CREATE TRIGGER count_added AFTER INSERT ON counts
-    BEGIN DELETE FROM snapshots WHERE last_start >= NEW.start; END;
-CREATE TRIGGER count_changed AFTER UPDATE ON counts
-    BEGIN DELETE FROM snapshots WHERE last_start >= NEW.start; END;
-COMMIT;
-"""
+TABLES = {
+    "settings": "name TEXT PRIMARY KEY, value TEXT NOT NULL",
+    "counts": "start INTEGER PRIMARY KEY, utc_offset INTEGER, count INTEGER, hours REAL NOT NULL, metrics BLOB NOT NULL",
+    "keyed_counts": "start INTEGER PRIMARY KEY, content BLOB NOT NULL",
+    "keys": "id INTEGER PRIMARY KEY, dimension TEXT NOT NULL, name BLOB NOT NULL, parent INTEGER, first_seen INTEGER",
+    "checkpoints": "key TEXT PRIMARY KEY, value BLOB NOT NULL",
+    "incidents": "id TEXT PRIMARY KEY, incident TEXT NOT NULL",
+    "deliveries": "number INTEGER PRIMARY KEY, target TEXT, event TEXT, incident TEXT, attempts INTEGER, due REAL",
+    "planned": "number INTEGER PRIMARY KEY AUTOINCREMENT, start TEXT, end TEXT, maintenance INTEGER, reason TEXT",
+    "snapshots": "series TEXT PRIMARY KEY, until INTEGER NOT NULL, settings TEXT NOT NULL, content BLOB NOT NULL",
+}
 
 
 class StateError(ValueError):
@@ -41,24 +31,35 @@ class StateError(ValueError):
 
 
 class Database:
-    """One state file, or with no path the same tables in memory. There is one writer at a time, and any readers."""
+    """One state file. It has one writer at a time, and any readers, who may still plan events."""
 
-    def __init__(self, path: Path | None, *, write: bool) -> None:
+    def __init__(self, path: Path, *, write: bool) -> None:
         self.path = path
         self.writable = write
+        self.is_copy = False  # of an older format, which a reader upgrades in memory
         with ExitStack() as held, self._explained():
-            if path and write:
+            if write:
                 self._lock(path, held)
-            elif path and not path.exists():
+                os.close(os.open(path, os.O_CREAT | os.O_RDWR, self._mode()))
+            elif not path.exists():
                 raise StateError(f"{path}: no such state file; name a source to start one")
-            # Even a reader opens it for writing, since it may have to roll back what a killed writer left.
-            address = f"{path.resolve().as_uri()}?mode={'rwc' if write else 'rw'}" if path else ":memory:"
-            self._connection = sqlite3.connect(
-                address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            held.callback(self._connection.close)
-            self._check_format()
+            # Even a reader opens it for writing where it may, since it may have to roll back what a killed writer left.
+            self._connection = self._connect(f"{path.resolve().as_uri()}?mode=rw", held)
+            if (version := self._checked_version()) < FORMAT_VERSION:
+                self._upgrade(version, held)
             self._held = held.pop_all()
+
+    def _mode(self) -> int:
+        """Only its owner may read it, and its group too where the folder is set up to be shared."""
+        return 0o640 if self.path.resolve().parent.stat().st_mode & stat.S_ISGID else 0o600
+
+    @staticmethod
+    def _connect(address: str, held: ExitStack) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        held.callback(connection.close)
+        return connection
 
     @staticmethod
     def _lock(path: Path, held: ExitStack) -> None:
@@ -73,16 +74,39 @@ class Database:
                 f"{path}: another visitmon is writing to it; without sources you can still read it"
             ) from None
 
-    def _check_format(self) -> None:
+    def _checked_version(self) -> int:
+        """0 for an empty file."""
         [(application,)], [(version,)] = self.rows("PRAGMA application_id"), self.rows("PRAGMA user_version")
-        if self.writable and not application and not self.rows("SELECT 1 FROM sqlite_master"):
-            self._connection.executescript(_SCHEMA)
-        elif application != _APPLICATION_ID:
+        if not application and not self.rows("SELECT 1 FROM sqlite_master") and self.writable:
+            return 0
+        if application != _APPLICATION_ID:
             raise StateError(f"{self.path}: not a visitmon state file")
-        elif version > FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise StateError(f"{self.path}: its format ({version}) is newer than this visitmon reads; upgrade visitmon")
-        elif self.rows("PRAGMA quick_check(1)") != [("ok",)]:
+        if self.rows("PRAGMA quick_check(1)") != [("ok",)]:
             raise StateError(f"{self.path}: the state file is damaged; restore it from a backup, or start a new one")
+        return int(version)
+
+    def _upgrade(self, version: int, held: ExitStack) -> None:
+        if not self.writable:
+            copy = self._connect(":memory:", held)
+            self._connection.backup(copy)
+            self._connection, self.is_copy = copy, True
+        elif self.path.stat().st_uid == os.geteuid():
+            self.path.chmod(self._mode())
+        with self.transaction():
+            if version == 1:
+                from monitor.store.format_1 import upgrade
+
+                upgrade(self)
+            else:
+                self.create_tables()
+            self.rows(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def create_tables(self) -> None:
+        for name, columns in TABLES.items():
+            self.rows(f"CREATE TABLE {name} ({columns})")
 
     def rows(self, query: str, *values: object) -> list[Any]:
         """All at once, so that a slow reader never holds up the writer."""
@@ -95,6 +119,9 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
         with self._explained(), self._connection:
             self._connection.execute("BEGIN IMMEDIATE" if self.writable else "BEGIN")
             yield
@@ -120,6 +147,7 @@ class Database:
 _PROBLEMS = {
     sqlite3.SQLITE_FULL: "no room to write the state file, which is left as it was",
     sqlite3.SQLITE_IOERR: "the disk is full or failing, and the state file is left as it was",
+    sqlite3.SQLITE_CANTOPEN: "the state file cannot be opened; see who may read it",
     sqlite3.SQLITE_CORRUPT: "the state file is damaged; restore it from a backup, or start a new one",
     sqlite3.SQLITE_NOTADB: "damaged, or not a visitmon state file",
 }

@@ -1,65 +1,72 @@
-"""A monitor for ingestion code that must survive a restart."""
+"""A monitor of one series, for ingestion code that must survive a restart."""
 
 import os
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Self, SupportsFloat
 
-from feeds.feed import Update
+from feeds.batch import SITE
+from feeds.count_periods import CountAggregator
+from feeds.feed import Controls
 from feeds.observation import Observation
-from feeds.periods import format_period
+from feeds.options import FeedOptions
+from feeds.periods import HOUR, format_period, to_seconds
+from monitor.models import ModelOptions, Models
 from monitor.monitor import Monitor
 from monitor.reading import Reading
 from monitor.store.database import Database
-from monitor.store.history import History
-from monitor.store.snapshots import LAG_PERIODS, fast_forward
+from monitor.store.store import Store
 
 
 class StoredMonitor:
     """Writes each count to a state file before it reaches `monitor`, and resumes from that file.
 
-    `like` is a monitor that has seen nothing yet, and gives the prior, model, period and sensitivity.
+    `like` is a monitor that has seen nothing yet, and gives the prior, model, period, sensitivity and holidays.
     """
 
     def __init__(self, path: str | os.PathLike[str], like: Monitor | None = None) -> None:
-        self._like = like or Monitor()
-        if self._like.updater.hours:
+        self._like = like = like or Monitor()
+        if like.updater.hours:
             raise ValueError("`like` must be a new Monitor: the counts come from the state file")
-        self._settings = {"kind": "counts", "every": format_period(self._like.period)}
         self._database = Database(Path(path), write=True)
         try:
-            self._history = History(self._database)
-            self._history.require(self._settings)
-            self.monitor = self._fast_forward()
-            for stored in (*self._history.finished(after=self.monitor.time), *self._history.running()[0]):
-                self.monitor.update(stored.count, stored.time, stored.hours)
+            self._load()
         except BaseException:
             self._database.close()
             raise
-        self._updates = 0
 
-    def _fast_forward(self) -> Monitor:
-        return fast_forward(self._history, Monitor.restore(self._like.snapshot()))
+    def _load(self) -> None:
+        like, store = self._like, Store(self._database)
+        store.stage_settings({"kind": "counts", "every": format_period(like.period)})
+        self._store = store
+        self._aggregator = CountAggregator(like.period, FeedOptions(), Controls(), store.checkpoints())
+        store.load_table(table := self._aggregator.table)
+        self._aggregator.resume()
+        options = ModelOptions(prior=like.prior, model=like.model, sensitivity=like.sensitivity, holidays=like.holidays)
+        self._models = Models(table, options, like.metric, stored=store.snapshot)
+        self.monitor = self._models.monitor("count", SITE, table.begun)
 
     def is_new(self, time: datetime) -> bool:
         """Whether a period comes after all that is stored."""
-        latest = self._history.latest()
-        if latest is None or latest.time is None:
-            return True
-        return time - latest.time >= timedelta(seconds=1)
+        table = self._aggregator.table
+        return not table.begun or to_seconds(time)[0] > table.edges.item(table.begun - 1)
 
     def update(self, count: SupportsFloat, time: datetime, hours: float | None = None) -> Reading:
         """As `Monitor.update`. Once it returns, the count is on disk."""
-        checked = self.monitor.preview(
-            count, time, self.monitor.period / timedelta(hours=1) if hours is None else hours
-        )
-        if not self.is_new(time):
+        if isinstance(time, datetime) and not self.is_new(time):
             raise ValueError(f"{time} is stored already; skip the periods for which is_new() is false")
-        self._history.commit(Update(closed=[Observation(checked.count, time, checked.hours)]), self._settings)
-        reading = self.monitor.update(checked.count, time, checked.hours)
-        self._updates += 1
-        if self._updates % LAG_PERIODS == 0:
-            self._fast_forward()
+        checked = self.monitor.preview(count, time, self.monitor.period / HOUR if hours is None else hours)
+        table, store = self._aggregator.table, self._store
+        try:
+            self._aggregator.append(Observation(checked.count, time, checked.hours))
+            reading = self._models.reading("count", SITE, table.closed - 1)
+            store.stage_table(table, "count")
+            store.stage_checkpoints(self._aggregator.checkpoints())
+            store.stage_snapshots(self._models.unsaved)
+            store.commit()
+        except BaseException:
+            self._load()
+            raise
         return reading
 
     def close(self) -> None:

@@ -1,0 +1,32 @@
+"""`visitmon incidents`"""
+
+import sys
+
+import click
+
+from monitor.cli.options import cluster_option, model_options, output_option, range_options, source_options
+from monitor.cli.run import Run
+from monitor.cli.settings import Settings, with_settings
+
+
+@click.command()
+@output_option
+@range_options
+@model_options
+@source_options
+@cluster_option
+@with_settings
+def incidents(settings: Settings) -> None:
+    """List what went wrong: where, when, and what it cost.
+
+    \b
+    Examples:
+      visitmon incidents /var/log/nginx
+      visitmon incidents --state site.db --since 7d --output jsonl
+    """
+    from monitor.output.incidents import write_incidents
+
+    with Run(settings) as run:
+        pipeline = run.judged()
+        write_incidents(pipeline.incidents(), settings.output or "table", pipeline.unit, sys.stdout)
+        run.exit_if_cut_short()

@@ -1,0 +1,47 @@
+"""What a notification says."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+from urllib.parse import quote
+
+from monitor.formats import format_time, printable
+from monitor.incidents.incident import FIELDS, Incident
+from monitor.output.incidents import values_of
+
+Occasion = Literal["opened", "ended", "test"]
+
+_CHAT_SYNTAX = re.compile(r"[@<>\[\]`*|&~\\#]")  # mentions, links and markup
+
+
+@dataclass(frozen=True)
+class Message:
+    event: Occasion
+    incident: Incident
+    source: str
+
+    @property
+    def title(self) -> str:
+        kind, where = self.incident.kind, self.incident.where
+        what = {"opened": kind, "ended": f"{kind} ended", "test": "test"}[self.event]
+        return _inert(f"visitmon: {what} on {f'{where} in ' if where else ''}{self.source}")
+
+    @property
+    def body(self) -> str:
+        incident = self.incident
+        lines = [_inert(incident.message), _inert(incident.cause)]
+        if incident.start:
+            start, end = format_time(incident.start), format_time(incident.end)
+            lines.append(f"From {start} to {end} {incident.start:%z}" if end else f"Since {start} {incident.start:%z}")
+        return "\n".join(filter(None, map(str.strip, lines)))
+
+    def json(self) -> bytes:
+        fields = dict(zip(FIELDS, values_of(self.incident), strict=True))
+        return json.dumps({"event": self.event, **fields, "source": self.source}, default=datetime.isoformat).encode()
+
+
+def _inert(text: str) -> str:
+    """Spell as in a URL whatever a chat service would act on."""
+    return _CHAT_SYNTAX.sub(lambda match: quote(match[0]).replace("~", "%7E"), printable(text))

@@ -1,1 +1,0 @@
-"""Which pages are busy, which are changing, and which are behind an alert."""

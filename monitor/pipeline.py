@@ -1,0 +1,315 @@
+"""The one path from a feed to readings and incidents, shared by the dashboard and every command."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from feeds.aggregator import STALE, Aggregator, Revision, aggregator_for, kind_of
+from feeds.batch import SITE, Batch, CountBatch, LogBatch
+from feeds.feed import Controls, Feed
+from feeds.options import FeedOptions
+from feeds.periods import HOUR, format_period
+from feeds.table import CountTable
+from monitor.events import Correction, Event, Status
+from monitor.formats import format_time
+from monitor.incidents.incident import Incident
+from monitor.incidents.log import IncidentLog
+from monitor.judging import POSITION, Judging
+from monitor.minutes import RecentMinutes
+from monitor.models import ModelOptions, Models
+from monitor.monitor import Monitor
+from monitor.planned import Planned, PlannedEvent
+from monitor.reading import Outlook
+from monitor.steps import Steps
+from monitor.store.store import Store, settings_of
+from monitor.store.writer import Writer, has_live_writer, writer_has_stopped
+from monitor.time_range import TimeRange, is_before
+
+if TYPE_CHECKING:
+    from monitor.notify.announcer import Announcer
+
+KEPT_PERIODS = 400  # of the keys' counts, in memory: enough for the judge and the screen
+
+
+class Pipeline:
+    """Loop over `events()` in one thread, and use the other members between events, in that same thread.
+
+    With no feed it only reads the store. The table, the models and the log are replaced once the source shows its kind.
+    """
+
+    table: CountTable
+    models: Models
+    log: IncidentLog
+    minutes: RecentMinutes
+    shown_models: Models  # for outputs, which may be behind the judge and must not wind its models back
+
+    def __init__(
+        self,
+        feed: Feed | None,
+        model: ModelOptions | None = None,
+        *,
+        options: FeedOptions | None = None,
+        controls: Controls | None = None,
+        store: Store | None = None,
+        planned: Sequence[PlannedEvent] = (),
+        announcer: "Announcer | None" = None,
+        time_range: TimeRange | None = None,
+    ) -> None:
+        self.options = options or (feed.options if feed else FeedOptions())
+        self.controls = controls or (feed.controls if feed else Controls())
+        self.stop = self.controls.stop  # set it, from any thread, to wind up
+        self.store = store
+        self.time_range = time_range or TimeRange()  # of the steps that are yielded
+        self.planned: list[Planned] = []
+        self.status = Status()
+        self.listeners: list[Callable[[Status], None]] = []
+        self.kept_periods: int | None = KEPT_PERIODS  # None keeps them all
+        self._feed = feed
+        self._model = model or ModelOptions()
+        self._announcer = announcer
+        self._given = list(planned)
+        self._stored = store.checkpoints() if store else {}
+        self._writer = None
+        if store and feed:
+            self._writer = Writer(store, self._stored, self.controls.note, follows=self.controls.follow)
+        self._shown_until = -(1 << 62)
+        self._read_until = -(1 << 62)
+        self._corrected: set[int] = set()
+        self._changed: dict[str, Incident] = {}  # since they were last stored and announced
+        self._withdrawn: list[Incident] = []
+        self._kind: str | None = store.settings.get("kind") if store else None
+        self._start(self._kind or "counts", store.period if store and self._kind else self.options.every or HOUR)
+
+    def _start(self, kind: str, period: timedelta) -> None:
+        store, stored = self.store, self._stored
+        self.aggregator: Aggregator = aggregator_for(kind, period, self.options, self.controls, stored)
+        self.table, self.metric = self.aggregator.table, self.aggregator.metric
+        incidents = []
+        if store:
+            store.load_table(self.table)
+            self.aggregator.resume()
+            incidents = [self._shown(each) for each in store.incidents()]
+        self.models = Models(self.table, self._model, self.options.metric, self.planned, store and store.snapshot)
+        self._judging = Judging(self.aggregator, self.models, self.planned, stored, incidents)
+        if (
+            kind == "counts"
+            and not self._feed
+            and POSITION in stored
+            and self._judging.position.options != str(self._model)
+        ):
+            # Counts hold all that their incidents rest on, so a reader may judge them in its own way.
+            self._judging, incidents = Judging(self.aggregator, self.models, self.planned, {}, []), []
+        self.log, self.minutes = self._judging.log, self._judging.minutes
+        self._steps = Steps(self.table, self.log)
+        self.shown_models = Models(self.table, self._model, self.options.metric, self.planned)
+
+    @property
+    def monitor(self) -> Monitor:
+        """Of the series that leads, as far as periods have been yielded."""
+        models = self.models if self._shown_until >= self._read_until else self.shown_models
+        return models.monitor(self.metric, SITE, self.shown)
+
+    @property
+    def end(self) -> datetime | None:
+        """Of the last period that has begun."""
+        return self.table.time(self.table.begun) if self.table.begun else None
+
+    @property
+    def shown(self) -> int:
+        """How many of the table's periods are finished and have been passed. The table itself may be further on."""
+        return min(int(self.table.edges.searchsorted(self._shown_until)), self.table.closed)
+
+    @property
+    def unit(self) -> str:
+        return f"{self.models.noun}s"
+
+    def incidents(self) -> list[Incident]:
+        """Those that overlap the time range, oldest first."""
+        since, until = self.time_range.bounds(self.end) if len(self.log) else (None, None)
+        return [
+            each
+            for each in self.log
+            if not (since and each.end and not is_before(since, each.end))
+            and not (until and not is_before(each.start, until))
+        ]
+
+    def outlook(self, hours: float = 24, *, after_running: bool = False) -> Outlook:
+        monitor = self.monitor
+        if after_running:
+            monitor = copy.deepcopy(monitor)
+            for period in self.table.observations(self.metric, SITE, self.shown):
+                monitor.update(period.count, period.time, period.hours)
+        return monitor.forecast(hours, self.options.tz)
+
+    def plan(self, event: PlannedEvent) -> None:
+        if self.store and not self.store.database.is_copy:
+            self.store.plan(event)
+        else:
+            self._given.append(event)
+        self._read_plans()
+
+    def events(self, *, steps: bool = True) -> Iterator[Event]:
+        """Without `steps` the finished periods are judged but not yielded, which is far quicker for stored ones."""
+        # With a state file, all is stored first, since whoever reads the events may be slow, or may quit.
+        waits = self._writer is not None or self.time_range.is_relative
+        for batch in self._feed.batches() if self._feed else [Batch()]:
+            self._take_in(batch)
+            for index in self._judge_finished(steps):
+                self._steps.add(index, self.models.reading(self.metric, SITE, index))
+                if not waits and not self.log.open:
+                    yield from self._release()
+            if batch.caught_up:
+                self._conclude(batch)
+                yield from self._release()
+                self._shown_until = self._read_until
+                corrected, self._corrected = sorted(self._corrected) if steps else [], set()
+                for index in map(self.table.index_at, corrected):
+                    yield Correction(self.table.observation(self.metric, SITE, index))
+                running = [step for step in self.status.running if self._is_wanted(step.reading.time)]
+                yield replace(self.status, running=running) if self.time_range else self.status
+            if self.kept_periods and (batch.caught_up or not self._writer):
+                self.table.forget_blocks((self.shown if steps else self.table.closed) - self.kept_periods)
+        if self._writer and self.controls.follow and self._kind:
+            self._commit(self._writer)
+
+    def _release(self) -> Iterator[Event]:
+        for step, self._shown_until in self._steps.release():
+            if self._is_wanted(step.reading.time):
+                yield step
+
+    def _is_wanted(self, time: datetime | None) -> bool:
+        return not self.time_range or self.time_range.holds(time, self.end)
+
+    def _take_in(self, batch: Batch) -> None:
+        if self._feed and (kind := kind_of(batch, self.options)):
+            if self.store:
+                self.store.stage_settings(
+                    {**settings_of(self.options), "kind": kind[0], "every": format_period(kind[1])}
+                )
+            if not self._kind:
+                self._kind = kind[0]
+                self._start(*kind)
+        revision = self.aggregator.add(batch) if self._feed and self._kind else Revision()
+        table, judging = self.table, self._judging
+        if isinstance(batch, LogBatch | CountBatch):
+            self._steps.true_rates |= batch.true_rates
+        if isinstance(batch, LogBatch):
+            judging.judge.addresses |= batch.addresses
+        self._read_plans()
+        if revision.reopened is not None:
+            self._withdrawn += judging.reopen(revision.reopened)
+            self._relearn_from(table.edges.item(table.closed))
+        if revision.relearn_from is not None:
+            self._relearn_from(revision.relearn_from)
+        if self._feed and not self.aggregator.progress.blind:
+            judging.set_blind("", 0, self.aggregator.present or self.aggregator.progress.arrivals.newest or 0)
+        self._corrected.update(start for start in revision.corrected if start < self._read_until)
+
+    def _judge_finished(self, steps: bool) -> Iterator[int]:
+        """Yield the index of each period that needs a step, as soon as it is judged."""
+        table, judging = self.table, self._judging
+        unread = int(table.edges.searchsorted(self._read_until))
+        for index in range(min(unread, judging.next_period) if steps else judging.next_period, table.closed):
+            judging.finish(index)
+            if index < unread:  # it had passed for silent
+                self._corrected.add(table.edges.item(index))
+            elif steps:
+                self._collect_changes()
+                self._read_until = table.edges.item(index + 1)
+                yield index
+        if table.closed:
+            self._read_until = max(self._read_until, table.edges.item(table.closed))
+
+    def _relearn_from(self, time: int) -> None:
+        self.models.forget_after(time)
+        self.shown_models.forget_after(time)
+        if self.store:
+            self.store.drop_snapshots_after(time)
+
+    def _read_plans(self) -> None:
+        seconds = self.aggregator.seconds
+        events = [*self._given, *(self.store.planned() if self.store else ())]
+        planned = [Planned(seconds(e.start), seconds(e.end), e.maintenance, e.reason, e.number) for e in events]
+        if changed := set(planned) ^ set(self.planned):
+            self.planned[:] = planned
+            for models in (self.models, self.shown_models):
+                models.forget_after(min(each.start for each in changed))
+
+    def _collect_changes(self) -> None:
+        if changed := self.log.take_changed():
+            self._changed |= {each.id: each for each in changed}
+            self._steps.note(changed)
+
+    def _conclude(self, batch: Batch) -> None:
+        """Judge up to now, then store and announce."""
+        aggregator, table = self.aggregator, self.table
+        self._judging.catch_up()
+        blind, newest, present = self._blindness(batch), aggregator.progress.arrivals.newest, aggregator.present
+        if blind == STALE and newest is not None:
+            blind = f"{STALE}: its data ends at {format_time(table.clock.shown(newest))}"
+        if blind and present is not None and newest is not None:
+            self._judging.set_blind(blind, min(newest, present), present)
+        self._judging.judge.settle()
+        self._collect_changes()
+        running = [
+            self._steps.running(index, self.models.preview(self.metric, SITE, index))
+            for index in range(table.closed, table.begun)
+        ]
+        finished = self.models.reading(self.metric, SITE, table.closed - 1) if table.closed and not running else None
+        self.status = Status(
+            running=running,
+            latest=running[-1].reading if running else finished,
+            incidents=self.log.open,
+            blind=blind,
+            newest=None if newest is None else table.clock.shown(newest),
+            age=None if newest is None or present is None else timedelta(seconds=max(present - newest, 0)),
+            unreadable=batch.unreadable,
+        )
+        changed, withdrawn = list(filter(None, map(self.log.get, self._changed))), self._withdrawn
+        self._changed, self._withdrawn = {}, []
+        is_current = not self.stop.is_set() and not (batch.ended and self.controls.follow and not blind)
+        has_messages = bool(
+            self._announcer and is_current and self._announcer.follow(self.log, changed, withdrawn, self.status.newest)
+        )
+        if self.store and self._writer and self._kind:
+            self.store.stage_incidents(changed, withdrawn)
+            news = batch.rows is not None and len(batch.rows.time) > 0
+            if self._writer.is_due(aggregator.wall_clock.last, news=news or self.store.has_staged, urgent=has_messages):
+                self._commit(self._writer)
+        if self._announcer:
+            self._announcer.outbox.pump()
+        for listener in self.listeners:
+            listener(self.status)
+
+    def _blindness(self, batch: Batch) -> str:
+        aggregator, controls = self.aggregator, self.controls
+        if not (controls.live or controls.follow):
+            return ""
+        if self._feed:
+            return aggregator.progress.blind or batch.blind
+        now, newest = controls.now(), aggregator.progress.arrivals.newest
+        aggregator.present = aggregator.seconds(now)
+        if has_live_writer(self._stored):
+            return aggregator.progress.blind or writer_has_stopped(self._stored, now)
+        return STALE if newest and aggregator.present - newest >= 2 * self.table.period.total_seconds() else ""
+
+    def _commit(self, writer: Writer) -> None:
+        writer.commit(self._stage, self.aggregator.wall_clock.last, self.table.period)
+
+    def _stage(self) -> None:
+        assert self.store and self._feed
+        self.store.stage_table(self.table, self.metric)
+        self.store.stage_checkpoints(
+            self._feed.checkpoints() | self.aggregator.checkpoints() | self._judging.checkpoints()
+        )
+        self.store.stage_snapshots(self.models.unsaved)
+
+    def _shown(self, incident: Incident) -> Incident:
+        """With its times on the clock that this run shows."""
+        clock = self.table.clock
+        start, end, raised = (
+            time and clock.shown(clock.seconds(time)) for time in (incident.start, incident.end, incident.raised)
+        )
+        return replace(incident, start=start, end=end, raised=raised)
