@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, first_match
+from feeds.access_logs.fields import ascii_only, either, first_match, only, per_value
 
 _AGENT_CHARACTERS = 1024
 _MOST_REMEMBERED = 100_000
@@ -49,26 +49,27 @@ class _Remembered:
         self._known: dict[int, Any] = {}
 
     def __call__(self, agents: pl.Series) -> pl.Series:
+        return per_value(agents, self._look_up)
+
+    def _look_up(self, distinct: pl.Series) -> pl.Series:
         if len(self._known) > _MOST_REMEMBERED:
             self._known = {}
-        known, hashes = self._known, agents.hash()
-        distinct = hashes.unique()
-        keys = distinct.to_list()
-        if new := [key for key in keys if key not in known]:
-            rows = (hashes.is_in(pl.Series(new, dtype=pl.UInt64).implode()) & hashes.is_first_distinct()).arg_true()
-            values = self._function(agents[rows].str.head(_AGENT_CHARACTERS))
-            known.update(zip(hashes[rows].to_list(), values.to_list(), strict=True))
-        return hashes.replace_strict(distinct, pl.Series([known[key] for key in keys], dtype=self._dtype), return_dtype=self._dtype)
+        known, keys = self._known, distinct.hash().to_list()
+        if None in (values := list(map(known.get, keys))):
+            new = distinct.filter([value is None for value in values])
+            known.update(
+                zip(new.hash().to_list(), self._function(new.str.head(_AGENT_CHARACTERS)).to_list(), strict=True)
+            )
+            values = list(map(known.get, keys))
+        return pl.Series(values, dtype=self._dtype)
 
 
 def _are_machines(agents: pl.Series) -> pl.Series:
-    """A null, from a format that logs no agent, is not one."""
-    unusual = (~agents.str.contains(_PLAIN_BROWSER)).arg_true()
-    texts = agents[unusual].str.replace_all(_HARMLESS, "")
-    machines = ~texts.str.contains(_BROWSER) | texts.str.contains(_SAYS_MACHINE)
-    if not machines.all():
-        machines |= texts.zip_with(~machines, pl.Series([""])).str.contains(_crawlers())
-    return pl.repeat(False, len(agents), eager=True).scatter(unusual, machines)
+    unusual = ~agents.str.contains(_PLAIN_BROWSER)
+    texts = only(agents, unusual).str.replace_all(_HARMLESS, "")
+    machines = unusual & (~texts.str.contains(_BROWSER) | texts.str.contains(_SAYS_MACHINE))
+    doubtful = unusual & ~machines
+    return machines | (doubtful & only(texts, doubtful).str.contains(_crawlers())) if doubtful.any() else machines
 
 
 @cache
@@ -83,8 +84,7 @@ def _short_names(agents: pl.Series) -> pl.Series:
     # A browser's version looks like an address.
     texts = agents.str.replace_all(r"(Chrome|Edg|OPR|CriOS)/([0-9]+)[0-9.]*", "$1/$2")
     names = first_match(texts.str.replace_all(ascii_only(_ADDRESSES), " "), *_NAMES)
-    unnamed = pl.when(agents.is_in(["", "-"])).then(pl.lit("no agent")).when(agents.is_not_null()).then(pl.lit("other"))
-    return pl.select(pl.coalesce(names, unnamed)).to_series()
+    return either(names, "other").zip_with(agents.str.len_bytes() > 1, pl.Series(["no agent"]))
 
 
 are_machines = _Remembered(_are_machines, pl.Boolean())

@@ -9,7 +9,7 @@ from functools import cache
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, first_match, only, timed
+from feeds.access_logs.fields import ascii_only, either, first_match, nulls, only, per_value, timed
 from feeds.access_logs.formats import QUOTED
 
 ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]{1,4}:){5,7}[\da-fA-F.]+)"
@@ -17,17 +17,18 @@ _NAME = r"[\w.-]+\.[A-Za-z]{2,}"
 _START = r'(?:^|[ "]|\x1b\[\d*m)'
 _STAMP = len("[17/Mar/2026:10:01:00 +0000] ")
 _MOST_QUOTES = 24
-_WRAPPED = " std(?:out|err) P |message repeated"
+_TWO_WORDS = [pl.col("head").str.head("space").alias("site"), pl.col("head").str.slice(pl.col("space") + 1)]
+_WRAPPED = "stdout P |stderr P |message repeated"
 _REST = rf'^[^"]*"(?P<first>{QUOTED})(?:"[^"]*"(?P<second>{QUOTED})(?:"(?P<tail>.*))?)?'
 
-_SITE_AND_CLIENT = ascii_only(rf"^(?:{_NAME}(?::\d+)?|[A-Za-z][\w.-]*:\d+) {ADDRESS} - - $")
+_SITE = rf"{_NAME}(?::\d+)?|[A-Za-z][\w.-]*:\d+"
 _CLIENTS_IN_HEAD = (
     rf'{_START}({ADDRESS})(?:,[^"]*"?(?: \S+)?| \S+)?? \S+ \S+ (?:\[.*)?$',  # of a list, the first
     r"(\S+) - \S+ (?:\[.*)?$",  # a host name
     rf'(?:^|[^\w:.])({ADDRESS})(?::\d+)?[ \t,|\]"]',
 )
 _HOSTS_IN_HEAD = (
-    rf"{_START}({_NAME}(?::\d+)?|[A-Za-z][\w.-]*:\d+) {ADDRESS}(?:, \S+)* \S+ \S+ (?:\[.*)?$",
+    rf"{_START}({_SITE}) {ADDRESS}(?:, \S+)* \S+ \S+ (?:\[.*)?$",
     rf'\] "?({_NAME})"? $',
 )
 _HOST_IN_TAIL = rf'(?:[ "]host="?|")({_NAME})(?:[ "]|$)'
@@ -37,9 +38,19 @@ _SECONDS_IN_TAIL = r'(?:[ "]|[ "]rt=|request_time[=:])(\d{1,5}\.\d{3})(?:[ "]|$)
 _MILLISECONDS_IN_TAIL = r'" (\d+)ms$'
 
 # A product and version, as in Mozilla/5.0, marks an agent wherever a site has put it.
-_PRODUCT = ascii_only(r"[A-Za-z][\w .+-]*/ ?v?\d")
-_NO_AGENT = ascii_only(r"^(?:HTTP/|[\w+-]+://|[\d.:, ]+$)")
-_TRAEFIK_OR_HAPROXY = ascii_only(r'^ \d+ (?:\d+ )?"')  # they leave the agent's place empty unless told otherwise
+_PRODUCT = r"(?:[A-GI-Za-z]|H[^T])[\w .+-]*/ ?v?\d"  # but not HTTP/1.1
+_NO_AGENT = r"^(?:HTTP/|[\w+-]+://|[\d.:, ]+$)"
+_TRAEFIK_OR_HAPROXY = r'^ \d+ (?:\d+ )?"'  # they leave the agent's place empty unless told otherwise
+_FIRST, _SECOND, _TAIL = pl.col("first"), pl.col("second"), pl.col("tail").fill_null("")
+# The second quoted field, unless only another names a product. Null if the format logs none.
+_AGENT = pl.coalesce(
+    *(pl.when(piece.str.contains(ascii_only(f"^{_PRODUCT}"))).then(piece) for piece in (_SECOND, _FIRST)),
+    _TAIL.str.extract(ascii_only(f'"({_PRODUCT}{QUOTED})')),
+    pl.when(
+        ~_SECOND.str.contains(ascii_only(_NO_AGENT)),
+        (_SECOND.str.len_bytes() > 1) | ~_TAIL.str.contains(ascii_only(_TRAEFIK_OR_HAPROXY)),
+    ).then(_SECOND),
+)
 
 
 def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
@@ -52,11 +63,11 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     pieces = pl.read_csv(
         text, separator='"', quote_char=None, has_header=False, schema=schema, truncate_ragged_lines=True,
         missing_columns="insert", extra_columns="ignore",
-    )  # fmt: skip
-    heads = pieces["0"]
-    if only(heads, heads.str.len_bytes() > 2 * _STAMP).str.contains(_WRAPPED).any():
+    ).rechunk()  # fmt: skip
+    if (pieces["0"].str.len_bytes() > 2 * _STAMP).any() and pieces["0"].str.contains(_WRAPPED).any():
         return None
-    return timed(pieces.with_row_index("line").filter(fits).select(columns)), len(pieces)
+    table = pieces.with_row_index("line").select_seq(*columns, fits=fits)
+    return timed(table.filter(table.drop_in_place("fits"))), len(pieces)
 
 
 @cache
@@ -65,7 +76,7 @@ def _layout(quotes: int, escapes: bool) -> tuple[pl.Schema, list[pl.Expr], pl.Ex
     schema = pl.Schema({str(place): pl.String() for place in range(quotes + 3)})
     head, request, answer, first, gap, second, *tail, spare, last = pieces = [pl.col(name) for name in schema]
     fits = spare.is_null() & last.is_null() & head.str.ends_with("] ") & (head.str.slice(-_STAMP, 1) == "[")
-    fits &= answer.str.contains("^ [0-9]{3}(?: |$)") & ~head.str.starts_with("{")
+    fits &= answer.str.contains("^ [0-9]{3}(?: |$)")
     fits &= gap.is_not_null() | pl.all_horizontal(piece.is_null() for piece in (second, *tail))
     if escapes:
         fits &= ~pl.any_horizontal(piece.str.ends_with("\\").fill_null(False) for piece in pieces)
@@ -89,61 +100,53 @@ def split_rest(table: pl.DataFrame) -> pl.DataFrame:
     return pieces.with_columns(pl.col("tail").str.strip_chars_end('"'))
 
 
-def _agent() -> pl.Expr:
-    usual = pl.col("second").str.starts_with("Mozilla/").fill_null(False)
-    first, second, tail = (pl.when(~usual).then(name) for name in ("first", "second", "tail"))
-    in_place = ~second.str.contains(_NO_AGENT)
-    unlogged = second.is_in(["", "-"]) & tail.str.contains(_TRAEFIK_OR_HAPROXY).fill_null(False)
-    return (
-        pl.when(usual | (in_place & second.str.contains(f"^{_PRODUCT}")))
-        .then("second")
-        .when(first.str.contains(f"^{_PRODUCT}") & ~first.str.starts_with("HTTP/"))
-        .then("first")
-        .otherwise(tail.str.replace_all('"HTTP/', '"', literal=True).str.extract(f'"({_PRODUCT}{QUOTED})'))
-        .fill_null(pl.when(in_place & ~unlogged).then("second"))
-    )
-
-
-_COLUMNS = {
-    "agent": _agent(),
-    "referrer": pl.when(pl.col("second").str.starts_with("http")).then("second").otherwise("first"),
-    "purpose": pl.when(pl.col("tail").str.contains('"prefetch', literal=True)).then(pl.lit("prefetch")),
-}
-
-
 def find(table: pl.DataFrame, field: str) -> pl.Series:
     """One of the fields that other formats name."""
-    if field in _COLUMNS:
-        return table.lazy().select(_COLUMNS[field]).collect(engine="in-memory").to_series()
-    head, tail = table["head"], table["tail"]
-    if field in ("client", "host"):
-        return _clients(head) if field == "client" else _hosts(head, tail)
-    if tail.null_count() == len(tail):
-        return tail if field == "forwarded" else tail.cast(pl.Float32)
-    if field == "forwarded":
-        return first_match(tail, _FORWARDED_IN_TAIL)
-    seconds = tail.str.slice(1).cast(pl.Float32, strict=False)
-    seconds = only(seconds, (tail.str.slice(-4, 1) == ".") & (seconds >= 0) & (seconds < 1e5))
-    if len(others := only(tail, seconds.is_null())) == others.null_count():
-        return seconds
-    seconds = seconds.fill_null(first_match(others, _SECONDS_IN_TAIL).cast(pl.Float32))
-    return seconds.fill_null(first_match(others, _MILLISECONDS_IN_TAIL).cast(pl.Float32) / 1000)
+    head, first, second, tail = (table[name] for name in ("head", "first", "second", "tail"))
+    match field:
+        case "agent":
+            return _agents(table)
+        case "referrer":
+            return either(only(second, second.str.starts_with("http")), first)
+        case "client":
+            _, clients, others = _sites_and_clients(head)
+            return either(clients, first_match(others, *_CLIENTS_IN_HEAD))
+        case "host":
+            sites, _, others = _sites_and_clients(head)
+            sites = either(sites, first_match(others, *_HOSTS_IN_HEAD))
+            return either(sites, first_match(only(tail, sites.is_null()), _HOST_IN_TAIL))
+        case "took":
+            return _seconds(tail)
+    return first_match(tail, {"forwarded": _FORWARDED_IN_TAIL, "purpose": '"(prefetch)'}[field])
 
 
-def _clients(heads: pl.Series) -> pl.Series:
+def _agents(table: pl.DataFrame) -> pl.Series:
+    second = table["second"]
+    unusual = second.is_null() | ~second.str.starts_with("Mozilla/")
+    others = pl.DataFrame([table["first"], second, table["tail"]]).filter(unusual)
+    if others.is_empty() or (agents := others.select_seq(_AGENT).to_series()).equals(others["second"]):
+        return second
+    return second.clone().scatter(unusual.arg_true(), agents)
+
+
+def _sites_and_clients(heads: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """Of the heads `client - - ` and `site client - - `, which need no pattern. Also the other heads."""
     words = heads.str.strip_suffix(" - - ")
-    if (plain := ~words.str.contains(" ", literal=True)).all():
-        return words
-    with_site = heads.str.contains(_SITE_AND_CLIENT)
-    clients = only(words, plain).fill_null(only(words, with_site).str.splitn(" ", 2).struct[1])
-    return clients.fill_null(first_match(only(heads, ~plain & ~with_site), *_CLIENTS_IN_HEAD))
+    if not (spaces := words.str.find(" ", literal=True)).count():
+        return nulls(len(heads)), words, nulls(len(heads))
+    sites, clients = words.to_frame().with_columns(space=spaces).select_seq(_TWO_WORDS)
+    alone = spaces.is_null()
+    both = ~alone & ~clients.str.contains(" ", literal=True) & per_value(sites, _are_sites)
+    return only(sites, both), either(only(clients, both), only(words, alone)), only(heads, ~alone & ~both)
 
 
-def _hosts(heads: pl.Series, tails: pl.Series) -> pl.Series:
-    others = heads.str.strip_suffix(" - - ").str.contains(" ", literal=True)
-    with_site = only(heads, others).str.contains(_SITE_AND_CLIENT).fill_null(False)
-    hosts = only(heads, with_site).str.splitn(" ", 2).struct[0]
-    if not with_site.all():
-        hosts = hosts.fill_null(first_match(only(heads, others & ~with_site), *_HOSTS_IN_HEAD))
-        hosts = hosts.fill_null(first_match(tails, _HOST_IN_TAIL))
-    return hosts
+def _are_sites(words: pl.Series) -> pl.Series:
+    return words.str.contains(ascii_only(f"^(?:{_SITE})$"))
+
+
+def _seconds(tails: pl.Series) -> pl.Series:
+    if not tails.count():
+        return tails.cast(pl.Float32)
+    bare = only(tails, tails.str.contains(r"^ [0-9]{1,5}\.[0-9]{3}$")).str.slice(1)
+    seconds = either(bare, first_match(only(tails, bare.is_null()), _SECONDS_IN_TAIL)).cast(pl.Float32)
+    return either(seconds, first_match(only(tails, seconds.is_null()), _MILLISECONDS_IN_TAIL).cast(pl.Float32) / 1000)

@@ -23,7 +23,7 @@ class Format:
     paths: tuple[tuple[str, str], ...] = ()  # or for each field its JSON paths, best first, with / between keys
     tick: float = 1  # the seconds in one unit of `took`
     has_agent: bool = False  # every agent is logged, so a line with none had none
-    zone: str = ""  # of times that name none
+    utc: bool = False  # its times are, even if they do not say so
 
 
 def _paths(**paths: str) -> tuple[tuple[str, str], ...]:
@@ -184,7 +184,7 @@ JSON_FORMATS = (
             purpose="request/headers/Sec-Purpose request/headers/Purpose request/headers/Next-Router-Prefetch",
         ),
         has_agent=True,
-        zone="Z",
+        utc=True,
     ),
     Format(
         "Traefik",
@@ -227,7 +227,7 @@ JSON_FORMATS = (
         '{"date":"2019-12-04","time":"21:02:31","c-ip":"192.0.2.100","cs-method":"GET","cs-uri-stem":"/index.html",'
         '"sc-status":"200","cs(User-Agent)":"Mozilla/5.0%20(X11)%20Firefox/128.0","time-taken":"0.001"}',
         paths=W3C_NAMES,
-        zone="Z",
+        utc=True,
     ),
     Format(
         "Envoy",

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, decode_agents, typed
+from feeds.access_logs.fields import ascii_only, typed
 from feeds.access_logs.formats import JSON_FORMATS, TIME, W3C_NAMES, Format
+from feeds.access_logs.w3c import decode_agents
 
 _ENVELOPE_KEYS = ("log", "message", "MESSAGE")  # Docker, log shippers and journald
 _MOST_BRACKETS = 400  # the parser overflows its stack on very deep nesting
@@ -33,7 +34,7 @@ class Objects:
             self._text = text if len(self.table) == len(lines) else None
         else:
             start = col.find(r'\{ ?"')
-            prefix = pl.col("text").cast(pl.Binary).bin.head(start).cast(pl.String)
+            prefix = col.head(start)
             self.table = self.table.filter(start.is_not_null()).with_columns(
                 text=col.strip_prefix(prefix), prefix=prefix
             )
@@ -44,7 +45,7 @@ class Objects:
         for format in JSON_FORMATS:
             paths = _paths_among(format.name, self._keys, "prefix" in self.table.columns)
             if len(self.table) and {"time", "status"} <= paths.keys() and paths.keys() & {"request", "path"}:
-                table = typed(self._fields(format, paths), format.tick, format.zone)
+                table = typed(self._fields(format, paths), format.tick, format.utc)
                 yield decode_agents(table) if format.paths is W3C_NAMES else table
                 if len(table):
                     left = self.table.clear() if len(table) == len(self.table) else self.table
@@ -63,7 +64,7 @@ class Objects:
         values = self._read({path for some in paths.values() for path in some} - {"prefix"})
         if "prefix" in paths["time"]:
             values = values.with_columns(prefix=self.table["prefix"].str.extract(ascii_only(TIME)))
-        found = values.select(self.table["line"], **{field: _best(field, some) for field, some in paths.items()})
+        found = values.select(self.table["line"], **{field: _best(some) for field, some in paths.items()})
         texts = self.table["text"]
         if format.has_agent:
             found = found.with_columns(agent=pl.col("agent").fill_null("") if "agent" in paths else pl.lit(""))
@@ -71,7 +72,9 @@ class Objects:
             logged = texts.str.contains_any([f'"{path.rpartition("/")[2]}"' for path in paths["agent"]])
             found = found.with_columns(pl.col("agent").fill_null(pl.when(logged).then(pl.lit(""))))
         if "request{" in self._keys:
-            found = found.filter(~self.table.select(pl.any_horizontal(pl.col(pl.String).str.contains(_CADDY_MESSAGE))).to_series())
+            found = found.filter(
+                ~self.table.select(pl.any_horizontal(pl.col(pl.String).str.contains(_CADDY_MESSAGE))).to_series()
+            )
         return found.filter(pl.col("skip").is_null()) if "skip" in paths else found
 
     def _read(self, paths: Iterable[str]) -> pl.DataFrame:
@@ -95,11 +98,12 @@ class Objects:
         return values.hstack(texts.select(pl.when(~pl.all().str.starts_with("{")).then(pl.all())))
 
 
-def _best(field: str, paths: list[str]) -> pl.Expr:
+def _best(paths: list[str]) -> pl.Expr:
     """The first value that is not empty. Of a header's list of values, the text inside its brackets."""
-    values = [pl.col(path) for path in paths]
-    if field in ("agent", "referrer", "forwarded", "purpose"):
-        values = [value.str.strip_prefix('["').str.strip_suffix('"]') for value in values]
+    values = [
+        pl.col(path).str.strip_prefix('["').str.strip_suffix('"]') if "headers/" in path else pl.col(path)
+        for path in paths
+    ]
     return pl.coalesce(*(pl.when(value != "").then(value) for value in values), *values) if paths[1:] else values[0]
 
 
@@ -139,7 +143,10 @@ def _keys_in(texts: pl.Series) -> frozenset[str]:
 @lru_cache(maxsize=64)
 def _other_keys(known: frozenset[str]) -> str:
     others = [*sorted(_all_keys() - known), "\n", "\n{"]  # no line has these, and they keep each list from being empty
-    leaves, parents = ("|".join(pl.escape_regex(key.rstrip("{")) for key in others if key.endswith("{") == brace) for brace in (False, True))
+    leaves, parents = (
+        "|".join(pl.escape_regex(key.rstrip("{")) for key in others if key.endswith("{") == brace)
+        for brace in (False, True)
+    )
     return rf'"(?:{leaves})" ?: ?[^{{ ]|"(?:{parents})" ?: ?\{{'
 
 
@@ -158,5 +165,7 @@ def _paths_among(name: str, keys: frozenset[str], prefixed: bool) -> dict[str, l
     """For each field of a format, those of its paths that these keys allow."""
     format = next(format for format in JSON_FORMATS if format.name == name)
     keys = keys - {"prefix"} | ({"prefix"} if prefixed else set())
-    found = {field: [path for path in paths.split() if keys.issuperset(_keys_of(path))] for field, paths in format.paths}
+    found = {
+        field: [path for path in paths.split() if keys.issuperset(_keys_of(path))] for field, paths in format.paths
+    }
     return {field: paths for field, paths in found.items() if paths}

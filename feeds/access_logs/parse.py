@@ -8,6 +8,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from feeds.access_logs.classify import classify, no_requests
@@ -22,6 +23,7 @@ from feeds.errors import FeedError
 from feeds.limits import MAX_LINE_BYTES
 
 _TEXT = pl.col("text")
+_OBJECT = _TEXT.str.starts_with("{") & _TEXT.str.ends_with("}")
 _MOST_ENVELOPES = 2
 _BLANK = _TEXT.str.contains(r"^[ \t]*(?:#|$|==> .* <==$)|#(?:Software|Version|Date|Fields|Remark):")
 # Containers and syslog mix a server's own messages into its access log. JSON with a status is no such message.
@@ -47,9 +49,10 @@ _PRIVATE = (
 def parse(block: Block, rules: Rules) -> Parsed:
     """A pure function, which runs on any thread or machine."""
     account = Account()
-    tables = [classify(table, block.host, rules, account) for table in read(block, rules.options.pattern, account)]
-    table = pl.concat(tables).sort("line", maintain_order=True) if tables[1:] else (tables or [no_requests(rules)])[0]
-    return Parsed(table.drop("line"), account)
+    tables = read(block, rules.options.pattern, account)
+    parts = [part for table in tables for part in classify(table, block.host, rules, account)]
+    table = pl.concat([no_requests(rules.whole_site), *parts], how="diagonal", rechunk=True)
+    return Parsed(table.drop("line")[np.argsort(table["line"].to_numpy(), kind="stable")], account)
 
 
 def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFrame]:
@@ -72,11 +75,14 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
     unread = _Unread(lines)
     unread.drop(too_long)
     unread.take(quick[:1] if quick else [])
-    unread.lines, repeats = unwrap_text(unread.lines.with_columns(_TEXT.str.strip_chars_end(" \r")))
+    repeats = None
+    all_json = len(unread.lines) == len(lines) and lines.select(_OBJECT.all()).item()
+    if not all_json:
+        unread.lines, repeats = unwrap_text(unread.lines.with_columns(_TEXT.str.strip_chars_end(" \r")))
     if pattern:
         unread.read_pattern(_users_format(pattern))
     else:
-        unread.read_known_formats(block.fields, text if text.startswith(b"{") and len(unread.lines) == len(lines) and repeats is None else None, not quick)
+        unread.read_known_formats(block.fields, text if all_json else None, not quick)
 
     left = unread.lines
     for reason, looks in (("headers and blank lines", _BLANK), ("server messages", _MESSAGE)):
@@ -116,7 +122,9 @@ class _Unread:
             if (opened := open_envelopes(self.lines, objects.contents())) is None:
                 break
             self.lines, text = opened, None
-        if split and len(self.lines) and (quick := split_at_quotes(b" \n" + as_text(self.lines["text"]))):
+        if self.lines.is_empty():
+            return
+        if split and (quick := split_at_quotes(b" \n" + as_text(self.lines["text"]))):
             self.take([quick[0].with_columns(line=self.lines["line"].gather(quick[0]["line"] - 1))])
         if fields or self.lines["text"].str.contains(r"#Fields:|[0-9]{4}-[0-9-]{5}[ \t][0-9:]{8}[ \t]").any():
             self.take(read_w3c(self.lines, fields))
@@ -154,7 +162,7 @@ def _users_format(pattern: str) -> Format:
 
 def _repeated(table: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:
     times = table.join(repeats, "line", "left", maintain_order="left")["times"].fill_null(1)
-    return table[pl.int_range(len(table), eager=True).to_numpy().repeat(times.to_numpy())]
+    return table[np.arange(len(table)).repeat(times.to_numpy())]
 
 
 def _quoted(line: str) -> str:

@@ -18,7 +18,9 @@ _REQUEST = re.compile(
     % (_METHOD, _METHOD, _METHOD)
 )
 _ERROR_LOG = re.compile(rb"\[(?:\w+:)?(?:debug|info|notice|warn|error|crit|alert|emerg)\]")
-_TOTALS = re.compile(rb'(?i)(?:^|[",;\t])(?:\w+_)?(?:count|visits|views|pageviews|hits|requests|values?|total)(?:[",;\t\r]|$)', re.M)
+_TOTALS = re.compile(
+    rb'(?i)(?:^|[",;\t])(?:\w+_)?(?:count|visits|views|pageviews|hits|requests|values?|total)(?:[",;\t\r]|$)', re.M
+)
 _PARQUET_LOG = re.compile(rb"sc[-_]status|EdgeResponseStatus|elb_status_code|HTTP/[12]\.[01]")
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from urllib.parse import unquote
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, decode_agents, typed
+from feeds.access_logs.fields import ascii_only, per_value, typed
 from feeds.access_logs.formats import W3C_DEFAULTS, W3C_NAMES
 
 # A request's text can spell the directive too, but that comes after its path.
@@ -29,7 +30,20 @@ def read_w3c(lines: pl.DataFrame, fields: str) -> Iterator[pl.DataFrame]:
                     # IIS counts in whole milliseconds. The standard, and so the others, in seconds with a point.
                     tick = 1 if "took" in found.columns and "." in found["took"][0] else 1e-3
                     found = found.with_columns(pl.col(pl.String).str.strip_chars('"'))
-                    yield decode_agents(typed(found, tick, "" if "time-local" in names else "Z"))
+                    yield decode_agents(typed(found, tick, utc="time-local" not in names))
+
+
+def decode_agents(table: pl.DataFrame) -> pl.DataFrame:
+    """IIS writes a space as `+`, and CloudFront as `%20` or `%2520`."""
+
+    def plain(agent: str) -> str:
+        return unquote(unquote(agent)) if "%2" in agent else agent if " " in agent else agent.replace("+", " ")
+
+    if "agent" not in table.columns:
+        return table
+    return table.with_columns(
+        agent=per_value(table["agent"], lambda each: pl.Series(map(plain, each), dtype=pl.String))
+    )
 
 
 @lru_cache(maxsize=64)

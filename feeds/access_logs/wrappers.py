@@ -16,7 +16,9 @@ def unwrap_text(lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | None]
     cut = lines.select(start.str.contains(_KUBERNETES.replace("[PF]", "P"))).to_series()
     if cut.any():
         part = pl.lit(cut | cut.shift(fill_value=False))
-        lines = _joined(lines.with_columns(text=pl.when(part).then(_TEXT.str.replace(_KUBERNETES, "")).otherwise(_TEXT)), cut)
+        lines = _joined(
+            lines.with_columns(text=pl.when(part).then(_TEXT.str.replace(_KUBERNETES, "")).otherwise(_TEXT)), cut
+        )
     if not lines["text"].str.contains("message repeated ", literal=True).any():
         return lines, None
     found = lines["text"].str.extract_groups(_REPEATED).struct.unnest()
@@ -31,7 +33,9 @@ def open_envelopes(lines: pl.DataFrame, contents: pl.DataFrame) -> pl.DataFrame 
     contents = contents.filter(pl.col("docker") | _TEXT.str.contains(_MAYBE_A_LOG_LINE))
     if contents.is_empty():
         return None
-    cut = contents.select(pl.col("docker") & (_TEXT.str.len_bytes() >= _SHORTEST_DOCKER_PART) & ~_TEXT.str.ends_with("\n"))
+    cut = contents.select(
+        pl.col("docker") & (_TEXT.str.len_bytes() >= _SHORTEST_DOCKER_PART) & ~_TEXT.str.ends_with("\n")
+    )
     contents = _joined(contents.drop("docker"), cut.to_series())
     contents = contents.with_columns(_TEXT.str.strip_chars_end("\r\n ").str.replace_all("\n", " ", literal=True))
     return contents if len(contents) == len(lines) else lines.update(contents, on="line", maintain_order="left")
