@@ -7,16 +7,18 @@ import polars as pl
 
 from feeds.access_logs.behaviour import HISTORY_SECONDS, Flag, Window, has, judge
 from feeds.access_logs.counted import Counted, column, summed
-from feeds.access_logs.evidence import KEY_COLUMNS, WholeSite
+from feeds.access_logs.dimensions import PLACES
 from feeds.access_logs.groups import Groups, among
-from feeds.access_logs.requests import EXCLUDED, PAGE, Rules
+from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, PAGE, Rules
 from feeds.access_logs.stored_rows import Columns, StoredRows, join, take
+from feeds.access_logs.whole_site import WholeSite
 from feeds.batch import ERRORS, LOG_METRICS, PAGES, REQUESTS, Ints, Rows
 from feeds.feed import Changes
 
 MOST_RECENT = 300_000  # requests that are kept to judge later ones by
 PROXY_ADDRESSES = 2  # a log that has shown no more than this many is behind a proxy
 _COLUMNS = ("time", "address", "client", "page", "target")
+_DETAILS = ("kind", "status", "host", "path", "referrer", "took", "post")
 
 
 class Audience:
@@ -25,8 +27,8 @@ class Audience:
     def __init__(self, rules: Rules, checkpoints: Mapping[str, bytes] | None = None) -> None:
         self._metric = rules.options.metric
         self._whole_site = WholeSite(rules, checkpoints) if rules.whole_site else None
-        columns = (*_COLUMNS, "flags", *(KEY_COLUMNS if rules.whole_site or checkpoints is not None else ()))
-        self._recent = StoredRows("recent", columns, MOST_RECENT, checkpoints, lambda rows: rows["time"] // 60)
+        columns = (*_COLUMNS, "flags", *((*PLACES, "referrer") if rules.whole_site or checkpoints is not None else ()))
+        self._recent = StoredRows("recent", columns, MOST_RECENT, checkpoints, lambda rows: rows["time"] // 10)
         self._first_addresses = StoredRows("addresses", ("key", "time"), PROXY_ADDRESSES + 1, checkpoints)
 
     def checkpoints(self) -> Changes:
@@ -43,40 +45,43 @@ class Audience:
         if not self._whole_site and self._metric in ("requests", "errors"):
             return Counted(summed(time, None, totals))
 
-        is_page = column(requests, "kind") == PAGE
-        chosen = np.flatnonzero(self._whole_site.wanted(requests) if self._whole_site else is_page)
+        kind = column(requests, "kind")
+        wanted = kind == PAGE
+        if self._whole_site:  # a machine's request may be a failed login
+            wanted |= (kind == ACTION) | (kind == MACHINE) & requests["post"].fill_null(False).to_numpy()
+        chosen = np.flatnonzero(wanted)
         new = {name: column(requests, name)[chosen] for name in _COLUMNS}
         new["flags"] = _flags(requests)[chosen].astype(np.int64)
         new["flags"] |= self._only_addresses(new)
         if self._whole_site:
-            new |= self._whole_site.keys(requests, chosen, new)
-        new |= {name: np.zeros(len(chosen), np.int64) for name in self._recent.rows if name not in new}
-
-        earlier = np.flatnonzero(among(self._recent.rows["address"], new["address"]))
-        old = take(self._recent.rows, earlier)
-        window = Window(join(old, new), len(earlier), self._recent.rows)
-        if self._metric != "requests" and len(chosen):
-            window.rows["flags"] = judge(window)
-        flags = window.rows["flags"]
-        pages = _page_views(flags)
-        pages[: len(earlier)] -= _page_views(old["flags"])
-
-        if self._whole_site:
-            counted = self._whole_site.count(requests, chosen, window, pages, totals)
+            details = requests.select(_DETAILS)[chosen]
+            window = self._judged(new | self._whole_site.keys(details, new))
+            counted = self._whole_site.count(requests, totals, chosen, details, window)
         else:
-            counted = Counted(
-                Rows.joined([summed(time, None, totals), summed(window.rows["time"], None, {PAGES: pages})])
-            )
+            window = self._judged(new)
+            views = summed(window.rows["time"], None, {PAGES: window.page_changes()})
+            counted = Counted(Rows.joined([summed(time, None, totals), views]))
+
+        pages = window.page_changes()
         counted.machines = int(np.count_nonzero(has(new["flags"], Flag.VIEW)) - pages.sum())
         if self._whole_site or self._metric == "visitors":
             changed = np.flatnonzero(pages)
             minutes, clients = window.rows["time"][changed] // 60 * 60, window.rows["client"][changed]
             counted.visitors = Rows(minutes, clients, pages[changed, None])
-
-        self._recent.rows["flags"][earlier] = flags[: len(earlier)]
-        self._recent.touch(take(old, old["flags"] != flags[: len(earlier)]))
         self._remember(window.new, int(time[-1]) - HISTORY_SECONDS)
         return counted
+
+    def _judged(self, new: Columns) -> Window:
+        recent = self._recent.rows
+        new = {name: new.get(name, np.zeros(len(new["time"]), np.int64)) for name in recent}
+        earlier = np.flatnonzero(among(recent["address"], new["address"]))
+        old = take(recent, earlier)
+        window = Window(join(old, new), old["flags"], recent)
+        if self._metric != "requests" and len(new["time"]):
+            judge(window)
+            recent["flags"][earlier] = window.rows["flags"][: len(earlier)]
+            self._recent.touch(take(old, old["flags"] != recent["flags"][earlier]))
+        return window
 
     def _remember(self, new: Columns, since: int) -> None:
         self._recent.add(take(new, slice(new["time"].searchsorted(since), None)), since)
@@ -99,21 +104,13 @@ class Audience:
 
 def _flags(requests: pl.DataFrame) -> Ints:
     """What each request says of itself."""
-    status = pl.col("status")
-    asked = (pl.col("kind") == PAGE) & (~status.is_between(300, 399) | (status == 304))
+    status = column(requests, "status")
+    asked = (column(requests, "kind") == PAGE) & ((status // 100 != 3) | (status == 304))
     facts = {
         Flag.ASKED: asked,
-        Flag.VIEW: asked & status.is_between(200, 304),
-        Flag.PRIVATE: pl.col("private"),
-        Flag.ANONYMOUS: pl.col("anonymous"),
+        Flag.VIEW: asked & (status >= 200) & (status <= 304),
+        Flag.PRIVATE: requests["private"].to_numpy(),
+        Flag.ANONYMOUS: requests["anonymous"].to_numpy(),
     }
-    return (
-        requests.select(pl.sum_horizontal(fact.cast(pl.UInt8) * int(flag) for flag, fact in facts.items()))
-        .to_series()
-        .to_numpy()
-    )
-
-
-def _page_views(flags: Ints) -> Ints:
-    views: Ints = (flags & (Flag.VIEW | Flag.MACHINE) == Flag.VIEW).astype(np.int64)
-    return views
+    flags: Ints = np.bitwise_or.reduce([fact * np.uint8(flag) for flag, fact in facts.items()])
+    return flags

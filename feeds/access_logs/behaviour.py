@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feeds.access_logs.groups import NEVER, Groups, among, distinct_before
+from feeds.access_logs.groups import NEVER, SCATTER, Groups, among, distinct_before
 from feeds.access_logs.stored_rows import Columns, take
 from feeds.batch import Ints, Mask
 from feeds.periods import HOUR_SECONDS
@@ -18,7 +18,7 @@ BURST, BURST_SECONDS = 4, 5  # more queries to one path than this, so quickly, c
 VERDICT_SECONDS = 30 * 60  # how long a verdict outlasts the behaviour
 HISTORY_SECONDS = STEADY_GAPS * LONGEST_GAP + 600  # all that the rules look back on, and a margin for late lines
 SHARED_AGENTS = 3  # an address with this many is shared
-LIGHT_ADDRESSES = 10  # a log with this many in an hour is not behind a proxy
+LIGHT_ADDRESSES, LIGHT_PAGES = 10, 5  # a log with that many addresses, of so few pages an hour, is not behind a proxy
 
 
 class Flag(IntEnum):
@@ -53,16 +53,26 @@ class Window(NamedTuple):
     """New requests, after the recent ones from the same addresses."""
 
     rows: Columns
-    first_new: int
+    old_flags: Ints  # of the recent ones, as they were
     recent: Columns  # from all addresses
+
+    @property
+    def first_new(self) -> int:
+        return len(self.old_flags)
 
     @property
     def new(self) -> Columns:
         return take(self.rows, slice(self.first_new, None))
 
+    def page_changes(self) -> Ints:
+        """1 for a new page view by a person, and -1 for an earlier one that has turned out to be a machine's."""
+        changes: Ints = (self.rows["flags"] & (Flag.VIEW | Flag.MACHINE) == Flag.VIEW).astype(np.int64)
+        changes[: self.first_new] -= self.old_flags & (Flag.VIEW | Flag.MACHINE) == Flag.VIEW
+        return changes
 
-def judge(window: Window) -> Ints:
-    """The rows' flags, with the verdicts added. A verdict is never withdrawn."""
+
+def judge(window: Window) -> None:
+    """Adds the verdicts to the rows' flags. A verdict is never withdrawn."""
     rows = window.rows
     flags, time, client = rows["flags"], rows["time"], rows["client"]
     # Few addresses come near any limit, so the rules run on those alone.
@@ -72,14 +82,13 @@ def judge(window: Window) -> Ints:
         suspects = np.flatnonzero(among(rows["address"], rows["address"][near]))
         suspects = suspects[np.argsort(time[suspects], kind="stable")]
         flags[suspects] = _verdicts(take(rows, suspects), window)
-    return flags
 
 
 def _verdicts(rows: Columns, window: Window) -> Ints:
     flags, time, client = rows["flags"], rows["time"], rows["client"]
     asked = has(flags, Flag.ASKED)
     # Each rule counts some rows only. The rest get hashes of their own, and so are alone in their groups.
-    alone = np.arange(1, len(time) + 1) * 0x2545F4914F6CDD1D
+    alone = np.arange(1, len(time) + 1) * SCATTER
     pages, targets = (Groups(np.where(asked, client ^ rows[column], alone)) for column in ("page", "target"))
     timer_start = _timer_start(pages, time)
     timed, repeated = timer_start != NEVER, _too_many(targets, time, MOST_REPEATS)
@@ -143,13 +152,13 @@ def _shared(rows: Columns, window: Window, unsure: int = Flag.PRIVATE | Flag.ANO
 
 
 def _shows_visitors(window: Window, at: Ints) -> Mask:
-    """Whether the hour before each time had many light addresses, which a log behind a proxy or a CDN does not."""
+    """Whether the hour before each time had mostly light addresses, which a log behind a proxy or a CDN does not."""
     rows = {name: np.append(window.recent[name], window.new[name]) for name in ("time", "address", "flags")}
     asked = np.flatnonzero(has(rows["flags"], Flag.ASKED))
     asked = asked[np.argsort(rows["time"][asked], kind="stable")]
     address, time = rows["address"][asked], rows["time"][asked]
-    busy = _too_many(Groups(address), time, MOST_REPEATS)
+    busy = _too_many(Groups(address), time, LIGHT_PAGES)
     heavy = distinct_before(address[busy], time[busy], at, HOUR_SECONDS)
     light = distinct_before(address, time, at, HOUR_SECONDS) - heavy
-    many: Mask = light >= np.maximum(LIGHT_ADDRESSES, 2 * heavy)
+    many: Mask = light >= np.maximum(LIGHT_ADDRESSES, heavy)
     return many

@@ -24,8 +24,8 @@ class Counted:
 
 
 def column(requests: pl.DataFrame, name: str) -> Ints:
-    """A column of numbers. Hashes become signed, and a null becomes 0."""
-    values = requests[name].fill_null(0).to_numpy()
+    """A column of numbers, with hashes as signed ones."""
+    values = requests[name].to_numpy()
     return values.view(np.int64) if values.dtype == np.uint64 else values
 
 

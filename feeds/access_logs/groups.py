@@ -5,6 +5,7 @@ import numpy as np
 from feeds.batch import Ints, Mask
 
 NEVER = -(1 << 50)  # in place of the time of something that has not happened
+SCATTER = 0x2545F4914F6CDD1D  # small numbers times this pass for hashes
 
 
 class Groups:
@@ -85,7 +86,8 @@ def among(hashes: Ints, wanted: Ints) -> Mask:
     bits = min(len(wanted).bit_length() + 6, 22)
     table = np.zeros(1 << bits, bool)
     table[wanted >> 8 & (1 << bits) - 1] = True
-    return table[hashes >> 8 & (1 << bits) - 1]
+    passed: Mask = table[hashes >> 8 & (1 << bits) - 1]
+    return passed
 
 
 def distinct_before(members: Ints, times: Ints, at: Ints, seconds: int) -> Ints:

@@ -71,5 +71,9 @@ class StoredRows:
             return {}
         changed, self._changed = self._changed, set()
         rows = take(self.rows, np.isin(self._part_of(self.rows), list(changed)))
-        parts, values = self._part_of(rows), np.stack(list(rows.values()), axis=1).astype("<i8")
-        return {f"{self._prefix}{part}": values[parts == part].tobytes() or None for part in changed}
+        order = np.argsort(self._part_of(rows), kind="stable")
+        parts, values = self._part_of(rows)[order], np.stack(list(rows.values()), axis=1)[order].astype("<i8")
+        return {
+            f"{self._prefix}{part}": values[slice(*parts.searchsorted([part, part + 1]))].tobytes() or None
+            for part in changed
+        }

@@ -44,7 +44,8 @@ def _as_parsed(requests: pl.DataFrame) -> pl.DataFrame:
     paths = pl.lit(pl.Series(PATHS))
     page = paths.hash().gather(pl.col("path"))
     return requests.select(
-        *("time", "kind", "requests", "status", "referrer", "took"),
+        *("time", "kind", "requests", "status", "took"),
+        referrer=pl.col("referrer").str.strip_prefix("www."),
         address=pl.col("visitor").hash(),
         client=pl.col("visitor").hash(1),
         private=False,

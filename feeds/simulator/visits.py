@@ -158,7 +158,8 @@ def _visits(pieces: list[_Piece], first_visitor: int, random: np.random.Generato
 
 def _choose(weights: Iterable[float], size: int, random: np.random.Generator) -> Ints:
     bounds = np.cumsum(list(weights))
-    return bounds.searchsorted(random.random(size) * bounds[-1])
+    chosen: Ints = bounds.searchsorted(random.random(size) * bounds[-1])
+    return chosen
 
 
 def _sessions(time: Ints, random: np.random.Generator) -> Ints:
