@@ -1,5 +1,6 @@
 """Stretches of time that are expected to differ: they are shown, not learned from, and their incidents are notes."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -24,3 +25,9 @@ class Planned:
     maintenance: bool = False
     reason: str = ""
     number: int | None = None
+
+
+def planned_events(planned: Iterable[Planned], shown: Callable[[int], datetime | None]) -> list[PlannedEvent]:
+    """With their times as the table's clock shows them."""
+    spans = ((shown(each.start), shown(each.end), each) for each in planned)
+    return [PlannedEvent(start, end, each.maintenance, each.reason) for start, end, each in spans if start and end]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from monitor.formats import format_time
+
 if TYPE_CHECKING:
     from feeds.table import CountTable
 
@@ -41,6 +43,13 @@ class TimeRange:
         starts = table.edges[: table.begun]
         first = starts.searchsorted(table.clock.seconds(since)) if since else 0
         return range(first, starts.searchsorted(table.clock.seconds(until)) if until else table.begun)
+
+
+def nothing_in_range(table: "CountTable") -> ValueError:
+    if not table.begun:
+        return ValueError("there are no counts to show")
+    first, last = format_time(table.time(0)), format_time(table.time(table.begun - 1))
+    return ValueError(f"there is nothing between --since and --until: the data runs from {first} to {last}")
 
 
 def is_before(time: datetime | None, limit: datetime) -> bool:

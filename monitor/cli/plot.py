@@ -3,14 +3,17 @@
 import warnings
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli import values
-from monitor.cli.options import Decorator, model_options, source_options, together
+from monitor.cli.options import Decorator, model_options, range_options, source_options, together
 from monitor.cli.run import Run
+from monitor.cli.settings import Settings, with_settings
 from monitor.cli.stderr import say
+from monitor.planned import planned_events
+from monitor.time_range import nothing_in_range
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,12 +63,12 @@ def save(figure: "Figure", path: Path) -> None:
     default="overview",
     help="Which figure. overview, the default, holds the other four.",
 )
-@click.option("--since", type=values.TIME, help="Draw from this time. The model still learns from what came before.")
-@click.option("--until", type=values.TIME, help="Draw up to this time, and not including it.")
+@range_options
 @click.option("--hours", type=values.RATE, help="How far to forecast.  [default: 24, or 7 periods of a day or more]")
 @model_options
 @source_options
-def plot(**options: Any) -> None:
+@with_settings
+def plot(settings: Settings, figure: Path, title: str | None, kind: str, hours: float | None) -> None:
     """Draw figures for a report, as PNG, SVG or PDF.
 
     \b
@@ -75,24 +78,33 @@ def plot(**options: Any) -> None:
       visitmon plot --state site.db --kind week -o week.svg
     """
     from monitor import plots
-    from monitor.compare.periods import within
-    from monitor.formats import format_time
-    from monitor.session import readings_of
+    from monitor.events import steps_of
 
-    with Run(options) as run:
-        session = run.session(run.feed())
-        readings = list(readings_of(session.events()))
+    with Run(settings) as run:
+        pipeline = run.pipeline()
+        readings = [step.reading for step in steps_of(pipeline.events())]
         run.exit_if_cut_short()
-        choices = {"title": run.title if options["title"] is None else options["title"], "unit": run.unit}
+        if not readings:
+            raise nothing_in_range(pipeline.table)
+        monitor, level, unit = pipeline.monitor, settings.level, pipeline.unit
+        title = run.title if title is None else title
 
-    shown = within(readings, options["since"], options["until"])
-    if readings and not shown:
-        first, last = format_time(readings[0].time), format_time(readings[-1].time)
-        raise click.ClickException(
-            f"there is nothing between --since and --until: the data runs from {first} to {last}"
+    if kind == "week":
+        sheet = plots.plot_week(readings, monitor, title=title, unit=unit)
+    elif kind in ("posterior", "fit"):
+        sheet = (plots.plot_fit if kind == "fit" else plots.plot_posterior)(
+            readings, monitor, level=level, title=title, unit=unit
         )
-    if options["kind"] != "week":
-        choices["level"] = run.level
-    if options["kind"] in ("overview", "timeline"):
-        choices |= {"hours": options["hours"], "zone": options["tz"]}
-    save(getattr(plots, f"plot_{options['kind']}")(shown, session.monitor, **choices), options["figure"])
+    else:
+        sheet = (plots.plot_timeline if kind == "timeline" else plots.plot_overview)(
+            readings,
+            monitor,
+            level=level,
+            title=title,
+            unit=unit,
+            hours=hours,
+            zone=settings.reading.tz,
+            incidents=pipeline.incidents(),
+            planned=planned_events(pipeline.planned, pipeline.table.clock.shown),
+        )
+    save(sheet, figure)

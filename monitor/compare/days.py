@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from feeds.batch import Ints
 from feeds.observation import Observation
 from monitor.bayes.poisson import Floats
 
 _SHORTEST_DAY = 23.0
 _ROUNDS = 30
 TINY = 1e-9
-
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def _daily_rhythm(tables: Sequence[_Table]) -> Floats:
 
 
 def _bursts(visits: Floats, hours: Floats) -> Floats:
-    """From how far the hours stray from their share of the day, beyond Poisson noise."""
+    """From how far the hours depart from their share of the day, beyond Poisson noise."""
     shares = hours / hours.sum(1, keepdims=True)
     means = shares * visits.sum(1, keepdims=True)
     excess = ((visits - means) ** 2 - means * (1.0 - shares)).sum()

@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import median_filter
 
+from feeds.batch import Ints
 from feeds.observation import Observation
 from monitor.bayes.poisson import Floats
-from monitor.compare.days import TINY, Ints, to_days
+from monitor.compare.days import TINY, to_days
+from monitor.compare.drift import DailyValues, covariances, scenario_weights
 from monitor.compare.ratio import Mixture
-from monitor.compare.wobble import Series, covariances, scenario_weights
 
 # The log of a weekday's factor is this times standard normals: the weekend's, then each day's own.
 _WEEK = np.column_stack([0.35 * (np.arange(7) >= 5), 0.08 * np.eye(7)])
@@ -39,19 +40,19 @@ class LikeDays:
             hours = days.hours * (1.0 + days.weekdays @ (week / week.mean() - 1.0))
             self.hours: Floats = hours @ members
             means = hours * ((self.visits + TINY) / self.hours)[days.group]
-            self._strays = days.visits / means - 1.0
-            self._bursts = days.bursts + _one_offs(self._strays, 1.0 / means + days.bursts, days.group)
+            self._deviations = days.visits / means - 1.0
+            self._bursts = days.bursts + _one_offs(self._deviations, 1.0 / means + days.bursts, days.group)
             self._known = 1.0 / means + self._bursts
             weighted = design.T / (self._known + _WORKING_NOISE**2)
             to_effects = np.linalg.solve(weighted @ design + ridge, weighted)[len(groups) :]
-            values = self._strays + self._effects @ fitted
+            values = self._deviations + self._effects @ fitted
             fitted += np.clip(to_effects @ values - fitted, -1.0, 1.0)
 
         # Each log rate is, to first order, a weighted sum of the days: its own, less the weekday correction.
         shares = (members * hours[:, None] / self.hours).T
         averages = shares - shares @ self._effects @ to_effects
         order, gaps = self._calendar(groups)
-        series = Series(values[order], gaps, self._known[order], members[order], self._effects[order])
+        series = DailyValues(values[order], gaps, self._known[order], members[order], self._effects[order])
         self._pairs: dict[tuple[int, int], Mixture | None] = {}
         self._weights = scenario_weights(series)
         left_in = averages @ self._effects
@@ -78,9 +79,9 @@ class LikeDays:
             return None
         first, second = first[in_first], second[in_second]
         gaps = np.diff(dates, prepend=-np.inf)
-        ratios = self._strays[first] - self._strays[second]
+        ratios = self._deviations[first] - self._deviations[second]
         known = self._known[first] + self._known[second]
-        series = Series(ratios, gaps, known, np.ones((len(dates), 1)), np.empty((len(dates), 0)))
+        series = DailyValues(ratios, gaps, known, np.ones((len(dates), 1)), np.empty((len(dates), 0)))
         # On the same dates, a gap that lasts for months is more likely a difference than a drift.
         weights = scenario_weights(series, slowest_odds=0.5)
         average = days.hours[first] / days.hours[first].sum()
@@ -99,10 +100,10 @@ class LikeDays:
         )
 
 
-def _one_offs(strays: Floats, variance: Floats, groups: Ints) -> Floats:
+def _one_offs(deviations: Floats, variance: Floats, groups: Ints) -> Floats:
     """A variance of its own for each day far from its neighbours, so that an outage is not taken for a wild drift."""
-    around = [median_filter(strays[groups == group], size=7, mode="mirror") for group in np.unique(groups)]
-    misses = strays - np.concatenate(around)
+    around = [median_filter(deviations[groups == group], size=7, mode="mirror") for group in np.unique(groups)]
+    misses = deviations - np.concatenate(around)
     # Of normal noise, 68% lies within one standard deviation.
     usual = np.maximum(np.quantile(np.abs(misses), 0.68) ** 2, variance)
     return np.where(misses**2 > _ONE_OFF_SIGMAS**2 * usual, misses**2, 0.0)

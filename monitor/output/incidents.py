@@ -23,13 +23,15 @@ def write_incidents(incidents: Sequence[Incident], style: str, unit: str, out: T
 
 def incident_lines(incident: Incident, unit: str, on_terminal: bool) -> list[str]:
     """A client's address is for the terminal alone."""
-    span = ""
-    if incident.start:
-        start, end = format_time(incident.start), format_time(incident.end)
-        span = f"{start} to {end.removeprefix(start[:11])}  " if end else f"{start} and still open  "
+    span = f"{span_of(incident)}  ".lstrip()
     client = f"The client is {incident.address}" if on_terminal and incident.address else ""
     details = filter(None, (incident.message, incident.cause, client, cost_of(incident, unit)))
     return [f"{span}{incident.severity} {incident.kind}  [{incident.id}]", *(f"  {line}" for line in details)]
+
+
+def span_of(incident: Incident) -> str:
+    start, end = format_time(incident.start), format_time(incident.end)
+    return f"{start} to {end.removeprefix(start[:11])}" if end else start and f"{start} and still open"
 
 
 def cost_of(incident: Incident, unit: str) -> str:

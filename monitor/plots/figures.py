@@ -1,6 +1,6 @@
 """Whole figures. Each shows the readings given, which may be any stretch of those that the monitor made."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
 from matplotlib.axes import Axes
@@ -10,7 +10,9 @@ from feeds.periods import DAY, HOUR
 from monitor.bayes.checks import tail_of
 from monitor.bayes.updater import Updater
 from monitor.compare import Comparison
+from monitor.incidents.incident import Incident
 from monitor.monitor import Monitor
+from monitor.planned import PlannedEvent
 from monitor.plots.densities import draw_comparison, draw_posterior
 from monitor.plots.fit import draw_calibration, draw_frequencies
 from monitor.plots.style import new_sheet
@@ -30,14 +32,21 @@ class _Panels:
         # What the monitor now believes belongs in the figure only if the readings run up to now.
         self._current = last.overall.rate >= monitor.updater.posterior.rate
 
-    def timeline(self, axes: Axes, hours: float | None, zone: tzinfo | None) -> None:
+    def timeline(
+        self,
+        axes: Axes,
+        hours: float | None,
+        zone: tzinfo | None,
+        incidents: Sequence[Incident] | None,
+        planned: Sequence[PlannedEvent],
+    ) -> None:
         period, last = self._monitor.period, self._readings[-1]
         if hours is None:
             hours = (DAY if period < DAY else 7 * period) / HOUR
         outlook = self._monitor.forecast(hours, zone).periods if hours and self._current else ()
         # Periods still open were shown to the monitor, but not taught to it.
         coming = [each for each in outlook if not (each.time and last.time) or each.time > last.time]
-        draw_timeline(axes, self._readings, coming, period, self._level, self._unit)
+        draw_timeline(axes, self._readings, coming, period, self._level, self._unit, incidents, planned)
 
     def posterior(self, axes: Axes) -> None:
         known = [(reading.count, reading.hours) for reading in self._readings if reading.count is not None]
@@ -64,14 +73,16 @@ def plot_overview(
     unit: str = "visits",
     hours: float | None = None,
     zone: tzinfo | None = None,
+    incidents: Sequence[Incident] | None = None,
+    planned: Sequence[PlannedEvent] = (),
 ) -> Figure:
     """The timeline, the posterior, the week and the fit on one sheet. Options are as for `plot_timeline`."""
     panels = _Panels(readings, monitor, level, unit)
-    with new_sheet(12, 10.5, title) as sheet:
-        rows = sheet.add_gridspec(2, height_ratios=[1, 1.7])
+    with new_sheet(12, 11, title) as sheet:
+        rows = sheet.add_gridspec(2, height_ratios=[1, 1.5])
         top, bottom = sheet.add_subfigure(rows[0]), sheet.add_subfigure(rows[1])
         (posterior, week), (frequencies, calibration) = bottom.subplots(2, 2, height_ratios=[1.15, 1])
-        panels.timeline(top.subplots(), hours, zone)
+        panels.timeline(top.subplots(), hours, zone, incidents, planned)
         panels.posterior(posterior)
         panels.week(week)
         panels.fit(frequencies, calibration)
@@ -87,14 +98,17 @@ def plot_timeline(
     unit: str = "visits",
     hours: float | None = None,
     zone: tzinfo | None = None,
+    incidents: Sequence[Incident] | None = None,
+    planned: Sequence[PlannedEvent] = (),
 ) -> Figure:
     """Counts, what was expected, the rate and the incidents, then a forecast if the readings run up to now.
 
     The forecast covers `hours`: by default a day, or 7 periods of a day or more. It follows daylight saving in `zone`.
+    Unless `incidents` are given, those marked are the alerts in the readings.
     """
     panels = _Panels(readings, monitor, level, unit)
-    with new_sheet(12, 4.5, title) as sheet:
-        panels.timeline(sheet.subplots(), hours, zone)
+    with new_sheet(12, 5, title) as sheet:
+        panels.timeline(sheet.subplots(), hours, zone, incidents, planned)
     return sheet
 
 

@@ -8,11 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from feeds.periods import HOUR
 from monitor.bayes.fit import poisson_fit
 from monitor.formats import format_rate, percent
 from monitor.plots.style import BLUE, INK, ORANGE, heading, nothing_to_draw, per, plain_numbers
-from monitor.plots.track import was_informed
 from monitor.reading import Reading
 
 _FEWEST_FORECASTS = 10
@@ -22,11 +20,7 @@ _TENTHS = np.linspace(0, 1, 11)
 
 def draw_frequencies(axes: Axes, readings: Sequence[Reading], period: timedelta, unit: str) -> None:
     title = "Counts beside Poisson"
-    whole = Counter(
-        reading.count
-        for reading in readings
-        if reading.count is not None and abs(reading.hours / (period / HOUR) - 1) < 0.05
-    )
+    whole = Counter(reading.count for reading in readings if reading.count is not None and reading.whole)
     if not whole:
         nothing_to_draw(axes, title, "No whole period yet")
         return
@@ -52,7 +46,7 @@ def draw_frequencies(axes: Axes, readings: Sequence[Reading], period: timedelta,
 def draw_calibration(axes: Axes, readings: Sequence[Reading], level: float) -> None:
     title = "Calibration of the forecasts"
     judged = [
-        (reading.count, reading.forecast) for reading in readings if reading.count is not None and was_informed(reading)
+        (reading.count, reading.forecast) for reading in readings if reading.count is not None and reading.informed
     ]
     if len(judged) < _FEWEST_FORECASTS:
         nothing_to_draw(axes, title, "Too few forecasts to judge")

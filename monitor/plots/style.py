@@ -34,7 +34,7 @@ _SETTINGS = {
 }
 
 
-class Sheet(Figure):
+class NotebookFigure(Figure):
     """A figure that a notebook shows even when pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
@@ -44,10 +44,10 @@ class Sheet(Figure):
 
 
 @contextmanager
-def new_sheet(width: float, height: float, title: str) -> Iterator[Sheet]:
+def new_sheet(width: float, height: float, title: str) -> Iterator[NotebookFigure]:
     """Draw within this, so that the settings apply. Sizes are in inches."""
     with matplotlib.rc_context(_SETTINGS):  # type: ignore[arg-type, unused-ignore]
-        sheet = Sheet(figsize=(width, height), dpi=150, layout="constrained")
+        sheet = NotebookFigure(figsize=(width, height), dpi=150, layout="constrained")
         sheet.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
         if title:
             sheet.suptitle(shortened(title, int(7 * width)), x=0.1 / width, ha="left", size=13, weight="bold")

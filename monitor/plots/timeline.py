@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, timedelta
-from itertools import groupby
-from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -13,14 +11,16 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from feeds.periods import HOUR
 from monitor.bayes.poisson import Floats
 from monitor.formats import format_rate, percent, period_name, plural
-from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, heading, per, plain_numbers
-from monitor.plots.track import Track, coming_track, day_number, past_track
-from monitor.reading import AlertKind, Expectation, Reading
+from monitor.incidents.incident import Incident
+from monitor.planned import PlannedEvent
+from monitor.plots.marks import draw_marks, draw_planned, marks_of_alerts, marks_of_incidents, touched
+from monitor.plots.style import BLUE, GREEN, GREY, INK, PALE, heading, per, plain_numbers
+from monitor.plots.track import Track, coming_track, past_track
+from monitor.reading import Expectation, Reading
 
 _MOST_POINTS = 1600
 _BINS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "four weeks": 28.0}
 _MONDAY = 4.0  # a day number, for weeks to start on
-_INCIDENTS: dict[AlertKind, tuple[str, str]] = {"spike": (ORANGE, "^"), "drop": (PURPLE, "v"), "silence": (RED, "X")}
 
 
 class _EvenDates(AutoDateLocator):
@@ -33,12 +33,23 @@ class _EvenDates(AutoDateLocator):
 
 
 def draw_timeline(
-    axes: Axes, readings: Sequence[Reading], coming: Sequence[Expectation], period: timedelta, level: float, unit: str
+    axes: Axes,
+    readings: Sequence[Reading],
+    coming: Sequence[Expectation],
+    period: timedelta,
+    level: float,
+    unit: str,
+    incidents: Sequence[Incident] | None,
+    planned: Sequence[PlannedEvent],
 ) -> None:
     timed = all(reading.time for reading in readings)
     each = past_track(readings, period, level)
     width, averaging = _bin_width(each, timed)
-    past = each._replace(usual=each.usual * np.nan).averaged(width, _MONDAY if timed else 0.0) if width else each
+    marks = list(
+        marks_of_alerts(readings, each) if incidents is None or not timed else marks_of_incidents(incidents, each)
+    )
+    each = each._replace(usual=np.where(touched(each, () if width else marks), each.usual, np.nan))
+    past = each.averaged(width, _MONDAY if timed else 0.0) if width else each
     scale = period / HOUR
 
     def band(track: Track, low: Floats, high: Floats, **style: Any) -> None:
@@ -59,14 +70,15 @@ def draw_timeline(
         band(future, future.expected_low, future.expected_high, color=GREEN, alpha=0.2)
         axes.plot(*future.steps(scale * future.mean), color=GREEN, lw=0.35 * size, label="Forecast")
         shown.append(future)
-    incidents = _mark_incidents(axes, readings, each, timed)
 
     axes.set_xlim(past.start[0], shown[-1].end[-1])
+    draw_marks(axes, marks, unit)
+    draw_planned(axes, planned if timed else ())
     _scale_heights(axes, shown, scale, per(unit, period))
     _label_times(axes, readings, period, timed)
     last = next(reading.posterior for reading in reversed(readings) if reading.count is not None)
     finding = f"Last rate {format_rate(scale * last.mean, scale * last.std)} {per(unit, period)}"
-    finding += f", {plural(incidents, 'incident')}" if incidents else ""
+    finding += f", {plural(len(marks), 'incident')}" if marks else ""
     heading(axes, "Timeline", finding + averaging)
     columns = (len(axes.get_legend_handles_labels()[1]) + 1) // 2
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0, handlelength=1.4)
@@ -82,29 +94,6 @@ def _bin_width(track: Track, timed: bool) -> tuple[float, str]:
         return width, f". Averaged by {name}"
     width = 24.0 * np.ceil(least / 24)
     return width, f". Averaged {width:,.0f} at a time"
-
-
-def _mark_incidents(axes: Axes, readings: Sequence[Reading], track: Track, timed: bool) -> int:
-    """Shade each, and put a mark above it, which shows even where it is too short to see."""
-    spans: dict[AlertKind, list[tuple[float, float]]] = {kind: [] for kind in _INCIDENTS}
-    alerts = ((index, reading.alert) for index, reading in enumerate(readings) if reading.alert)
-    for _, run in groupby(alerts, lambda each: each[1].id):
-        periods = list(run)
-        last, alert = periods[-1]
-        start = max(day_number(alert.start), track.start[0]) if timed and alert.start else track.start[periods[0][0]]
-        # A silence may pass through a drop on its way in or out.
-        spans[mode(each.kind for _, each in periods)].append((start, track.end[last] - start))
-    total = sum(map(len, spans.values()))
-    place = axes.get_xaxis_transform()
-    for kind, (colour, marker) in _INCIDENTS.items():
-        if found := spans[kind]:
-            axes.broken_barh(found, (0, 1), transform=place, color=colour, alpha=0.22, linewidth=0, zorder=0.8)
-            middles = [start + length / 2 for start, length in found]
-            height, size = 0.98 - 0.03 * list(_INCIDENTS).index(kind), 6 if total < 30 else 3
-            axes.plot(
-                middles, [height] * len(found), marker, ms=size, color=colour, transform=place, label=kind.title()
-            )
-    return total
 
 
 def _scale_heights(axes: Axes, tracks: Sequence[Track], scale: float, label: str) -> None:

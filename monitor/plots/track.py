@@ -25,7 +25,7 @@ class Track(NamedTuple):
     high: Floats
     expected_low: Floats
     expected_high: Floats
-    usual: Floats  # during incidents only
+    usual: Floats
 
     def averaged(self, width: float, origin: float) -> "Track":
         """Over bins of that width, one of which starts at `origin`."""
@@ -49,17 +49,14 @@ class Track(NamedTuple):
 
 def past_track(readings: Sequence[Reading], period: timedelta, level: float) -> Track:
     rows = []
-    shortest = shortest_shown(readings, period)
-    for reading in readings:
+    for reading, whole in zip(readings, whole_periods(readings), strict=True):
         if reading.count is None:
             rows.append((reading.hours, *(np.nan,) * 7))
             continue
         rate, hours = reading.posterior, reading.hours
-        seen = reading.count / hours if hours >= shortest else np.nan
-        low, high = (
-            reading.forecast.interval(level) if hours >= shortest and was_informed(reading) else (np.nan, np.nan)
-        )
-        expected = low / hours, high / hours, reading.usual / hours if reading.alert else np.nan
+        seen = reading.count / hours if whole else np.nan
+        low, high = reading.forecast.interval(level) if whole and reading.informed else (np.nan, np.nan)
+        expected = low / hours, high / hours, reading.usual / hours if reading.informed else np.nan
         rows.append((hours, seen, rate.mean, *rate.interval(level), *expected))
     return Track(*_spans(readings, period, 0), *np.array(rows).T)
 
@@ -71,14 +68,11 @@ def coming_track(coming: Sequence[Expectation], period: timedelta, level: float,
     return Track(*_spans(coming, period, first_number), hours, unknown, mean, unknown, unknown, low, high, unknown)
 
 
-def shortest_shown(readings: Sequence[Reading], period: timedelta) -> float:
-    """In hours. The count of a few minutes, scaled up to a whole period, would look like a spike or a drop."""
-    return min(0.5 * (period / HOUR), max(reading.hours for reading in readings if reading.count is not None))
-
-
-def was_informed(reading: Reading) -> bool:
-    """Whether its forecast rested on anything. The default prior, worth next to no time, expects a billion."""
-    return reading.overall.rate - reading.hours > 1e-6 * min(reading.hours, 1.0)
+def whole_periods(readings: Sequence[Reading]) -> list[bool]:
+    """A part of a period, scaled up, would look like a spike or a drop. It is shown only if there is nothing else."""
+    known = [reading.count is not None for reading in readings]
+    whole = [reading.count is not None and reading.whole for reading in readings]
+    return whole if any(whole) else known
 
 
 def day_number(time: datetime) -> float:

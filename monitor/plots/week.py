@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import compress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from feeds.periods import DAY, HOUR
 from monitor.bayes.poisson import Floats
 from monitor.formats import format_rate
 from monitor.plots.style import INK, heading, nothing_to_draw, per, plain_numbers
-from monitor.plots.track import shortest_shown
+from monitor.plots.track import whole_periods
 from monitor.reading import Reading
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -24,8 +25,7 @@ def draw_week(axes: Axes, readings: Sequence[Reading], learned: Floats | None, p
             axes, _TITLE, "The periods are longer than a day" if period > DAY else "The counts have no times"
         )
         return
-    shortest = shortest_shown(readings, period)
-    rates = _average_rates([reading for reading in readings if reading.hours >= shortest], max(period // HOUR, 1))
+    rates = _average_rates(list(compress(readings, whole_periods(readings))), max(period // HOUR, 1))
     if learned is not None:
         rates = np.where(np.isnan(rates), np.nan, learned)
     shown = DAY if period == DAY else HOUR

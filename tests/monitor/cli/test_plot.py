@@ -1,9 +1,10 @@
+import json
 import subprocess
 import sys
 
 import pytest
 
-from feeds.simulator.traffic import Simulator
+from feeds.simulator.traffic import Incident, Simulator
 from tests.support import output_of, refusal_of, write_counts
 
 
@@ -43,3 +44,12 @@ def test_without_matplotlib_the_error_names_the_extra(site):
     done = subprocess.run([sys.executable, "-c", code, "plot", site, "-o", "a.png"], capture_output=True, text=True)
     [line] = done.stderr.splitlines()
     assert done.returncode == 1 and "visitmon[plot]" in line
+
+
+def test_the_figure_of_an_incident_states_its_loss_and_shows_what_was_planned(tmp_path):
+    counts = [hour.count for hour in Simulator(hours=420, seed=1, incidents=[Incident(at=396, hours=6, factor=0)])]
+    site, figure = write_counts(tmp_path / "visits.csv", counts), tmp_path / "outage.svg"
+    options = site, "--since", "2d", "--planned", "2026-03-19/2h"
+    [incident] = map(json.loads, output_of("incidents", *options, "--output", "jsonl").splitlines())
+    output_of("plot", *options, "--kind", "timeline", "-o", figure)
+    assert f"Lost about {incident['lost']:,.0f} visits" in figure.read_text() and "Planned" in figure.read_text()

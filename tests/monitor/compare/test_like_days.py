@@ -7,7 +7,7 @@ import pytest
 from feeds.observation import Observation
 from feeds.simulator.traffic import Simulator
 from monitor.compare import Summary, compare
-from monitor.compare.wobble import covariances
+from monitor.compare.drift import covariances
 from tests.monitor.compare.sites import KINDS, MONDAY, launch, observed, share_sure, true_rates
 
 LENGTHS = [(24, 24), (120, 48), (168, 168), (336, 336), (500, 30)]

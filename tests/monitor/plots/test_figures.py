@@ -72,12 +72,12 @@ def test_unknown_and_skipped_hours_are_gaps():
     assert np.diff(times)[np.isfinite(np.diff(rates))].sum() * 24 == pytest.approx(3)
 
 
-def test_half_an_hour_is_scaled_up_but_a_minute_is_not_shown_as_a_spike():
+def test_a_part_of_an_hour_is_not_shown_as_a_spike():
     start = datetime(2026, 1, 5)
     hours = [Observation(5, start + timedelta(hours=at), length) for at, length in enumerate((0.5, 1, 1 / 60))]
     figure = plot_overview(*watched(hours, model="steady"))
-    assert line(figure, "Count").get_ydata() == pytest.approx([10, 5, np.nan], nan_ok=True)
-    assert plot_week(*watched(hours, model="steady")).axes[0].collections[0].get_array().max() == 10
+    assert line(figure, "Count").get_ydata() == pytest.approx([np.nan, 5, np.nan], nan_ok=True)
+    assert plot_week(*watched(hours, model="steady")).axes[0].collections[0].get_array().max() == 5
 
 
 def test_a_long_history_is_averaged_by_day():

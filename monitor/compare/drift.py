@@ -1,4 +1,4 @@
-"""How much daily traffic strays from its mean, through one-day noise and a drift that carries over.
+"""How much daily traffic departs from its mean, through one-day noise and a drift that carries over.
 
 A few weeks cannot settle how large either is, so every answer is averaged over a grid of scenarios.
 """
@@ -18,7 +18,7 @@ _LOG_PRIOR = -0.5 * ((np.log(_NOISE / 0.055) / 1.3) ** 2 + (np.log(_STEP / 0.055
 
 
 @dataclass(frozen=True)
-class Series:
+class DailyValues:
     """Daily values, as relative deviations, in order of date. An infinite gap starts a drift of its own."""
 
     values: Floats
@@ -28,7 +28,7 @@ class Series:
     effects: Floats  # a column for each effect with a standard normal prior
 
 
-def scenario_weights(series: Series, slowest_odds: float = 1.0) -> Floats:
+def scenario_weights(series: DailyValues, slowest_odds: float = 1.0) -> Floats:
     """The posterior probability of each scenario, with the means and effects integrated out.
 
     `slowest_odds` scales the prior of the slowest drift.
