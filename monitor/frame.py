@@ -1,19 +1,13 @@
 """A pandas Series of counts in, a DataFrame of readings out."""
 
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from datetime import timedelta
+from typing import Any
 
 import pandas as pd
 
 from feeds.periods import DAY, HOUR, WEEK
 from monitor.monitor import Monitor
 from monitor.output.rows import FIELDS, row_of
-
-
-class Unpacked(NamedTuple):
-    counts: list[Any]  # None where missing
-    times: list[datetime | None]
-    period: timedelta
 
 
 def readings_frame(counts: "pd.Series[Any]", monitor: Monitor | None = None, level: float = 0.95) -> pd.DataFrame:
@@ -30,14 +24,15 @@ def readings_frame(counts: "pd.Series[Any]", monitor: Monitor | None = None, lev
     return frame.drop(columns=["time", "cause", "where"]).astype({"count": "Int64"})
 
 
-def unpack(counts: "pd.Series[Any]", period: timedelta | None = None) -> Unpacked:
+def unpack(counts: "pd.Series[Any]", period: timedelta | None = None) -> tuple[list[Any], list[Any], timedelta]:
+    """The counts and their times, each None where missing, and the period."""
     index = counts.index.to_timestamp() if isinstance(counts.index, pd.PeriodIndex) else counts.index
     known = [None if missing else count for count, missing in zip(counts.tolist(), counts.isna(), strict=True)]
     if isinstance(index, pd.DatetimeIndex):
-        return Unpacked(known, list(index.to_pydatetime()), period or _period_of(index))
+        return known, list(index.to_pydatetime()), period or _period_of(index)
     if index.inferred_type in ("string", "date", "datetime"):
         raise TypeError("the index holds dates or text: convert it with pandas.to_datetime, or drop it")
-    return Unpacked(known, [None] * len(known), period or HOUR)
+    return known, [None] * len(known), period or HOUR
 
 
 def _period_of(index: pd.DatetimeIndex) -> timedelta:

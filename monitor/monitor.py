@@ -14,17 +14,18 @@ from monitor.bayes.checks import checked_count, checked_positive
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
 from monitor.bayes.updater import Updater
-from monitor.model.adaptive import AdaptiveModel, Expected
+from monitor.model.adaptive import AdaptiveModel
 from monitor.model.alerting import Alerting, Sensitivity
 from monitor.model.calendars import holiday_calendar
 from monitor.model.count_forecast import CountForecast
 from monitor.model.spans import Span, SpanSequence
-from monitor.reading import Alert, Expectation, Outlook, Reading, Usual
+from monitor.reading import Alert, Expectation, Forecast, Outlook, Reading, Usual
 
 __all__ = ["Model", "Monitor", "Sensitivity"]
 
 Model = Literal["adaptive", "steady"]
 
+_Count = SupportsFloat | None
 _BACKLOG = 40  # keeps a monitor small, where there are thousands
 
 
@@ -55,15 +56,10 @@ class Monitor:
         if not isinstance(period, timedelta):
             raise TypeError(f"the period must be a timedelta, not {period!r}")
         self.updater = Updater(prior, backlog=_BACKLOG)
-        self.prior = self.updater.prior
-        self.model = model
-        self.period = period
-        self.sensitivity = sensitivity
-        self.metric = metric
+        self.prior = self.posterior = self.updater.prior
+        self.model, self.period, self.sensitivity, self.metric = model, period, sensitivity, metric
         self.holidays = holidays
-        self.posterior = self.prior
-        self._period_hours = checked_positive(period / HOUR, "the period")
-        self._spans = SpanSequence(self._period_hours, holidays)
+        self._spans = SpanSequence(checked_positive(period / HOUR, "the period"), holidays)
         self._adaptive = AdaptiveModel(self.prior) if model == "adaptive" else None
         self._alerting = Alerting(sensitivity, metric)
 
@@ -75,7 +71,7 @@ class Monitor:
     @property
     def alert(self) -> Alert | None:
         """The incident that is going on."""
-        return self._alerting.alert
+        return self._alerting.open.alert if self._alerting.open else None
 
     @property
     def incidents(self) -> tuple[Alert, ...]:
@@ -83,38 +79,20 @@ class Monitor:
         return (*self._alerting.past, *([self.alert] if self.alert else []))
 
     def update(
-        self,
-        count: SupportsFloat | None,
-        time: datetime | None = None,
-        hours: float | None = None,
-        *,
-        planned: bool = False,
+        self, count: _Count, time: datetime | None = None, hours: float | None = None, *, planned: bool = False
     ) -> Reading:
         """Take in the period that starts at `time`. A count of None is unknown, and teaches nothing.
 
         A `planned` period is judged, but teaches nothing either, and an alert that it opens ends with the plan.
         """
         visits = None if count is None else checked_count(count)
-        span, before = self._place(time, hours, planned), self.updater.posterior
+        span = self._place(time, hours, planned)
         self._spans.advance(span, counted=visits is not None)
-        informed = self.updater.hours > 0
-        if visits is not None and not planned:
-            self.updater.update(visits, span.hours)
-        overall, model, alerting = self.updater.posterior, self._adaptive, self._alerting
-        if model is None:
-            self.posterior = overall
-            return _steady_reading(visits, span, before, overall, informed)
-        expected, ended, level = model.expect(span), None, model.baseline.level
-        self.posterior, learning = model.posterior(visits, span, expected), model.is_learning(span)
-        if visits is not None:
-            ended = alerting.judge(visits, span, expected, model)
-            latest = expected if model.baseline.level == level else model.expect(span)  # it accepted a new one
-            model.learn(visits, span, latest, alerting.open.periods if alerting.open else 0)
-        return _reading(visits, span, self.posterior, overall, expected, alerting.alert, ended, learning, informed)
+        reading = self._read(visits, span, closed=True)
+        self.posterior = reading.posterior
+        return reading
 
-    def update_many(
-        self, counts: Iterable[SupportsFloat | None], times: Iterable[datetime | None] | None = None
-    ) -> list[Reading]:
+    def update_many(self, counts: Iterable[_Count], times: Iterable[datetime | None] | None = None) -> list[Reading]:
         """Take in whole periods: all of them or, if any is refused, none."""
         visits = [None if count is None else checked_count(count) for count in counts]
         starts = [None] * len(visits) if times is None else list(times)
@@ -122,22 +100,12 @@ class Monitor:
             raise ValueError(f"there are {len(visits)} counts but {len(starts)} times")
         rehearsal = copy.copy(self._spans)
         for time in starts:
-            rehearsal.advance(rehearsal.place(time, self._period_hours), counted=False)
+            rehearsal.advance(rehearsal.place(time, self.period / HOUR), counted=False)
         return [self.update(count, time) for count, time in zip(visits, starts, strict=True)]
 
     def preview(self, count: SupportsFloat, time: datetime | None, hours: float, *, planned: bool = False) -> Reading:
         """The period now running, with `count` visits in its first `hours`. Changes nothing."""
-        visits, span = checked_count(count), self._place(time, hours, planned)
-        before, informed, model = self.updater.posterior, self.updater.hours > 0, self._adaptive
-        overall = before if planned else Gamma(before.shape + visits, before.rate + span.hours)
-        if model is None:
-            return _steady_reading(visits, span, before, overall, informed)
-        expected = model.expect(span)
-        posterior, alert = (
-            model.posterior(visits, span, expected),
-            self._alerting.preview(visits, span, expected, model),
-        )
-        return _reading(visits, span, posterior, overall, expected, alert, None, model.is_learning(span), informed)
+        return self._read(checked_count(count), self._place(time, hours, planned), closed=False)
 
     def usual(self, time: datetime | None, hours: float | None = None) -> Usual:
         """What is usual for the coming or running period that starts at `time`. Changes nothing."""
@@ -172,37 +140,36 @@ class Monitor:
         return monitor
 
     def _place(self, time: datetime | None, hours: float | None, planned: bool = False) -> Span:
-        hours = self._period_hours if hours is None else checked_positive(hours, "hours")
+        hours = self.period / HOUR if hours is None else checked_positive(hours, "hours")
         return self._spans.place(time, hours, planned)
 
-
-def _reading(
-    count: int | None,
-    span: Span,
-    posterior: Gamma,
-    overall: Gamma,
-    expected: Expected,
-    alert: Alert | None,
-    ended: Alert | None,
-    learning: bool,
-    informed: bool,
-) -> Reading:
-    usual = expected.usual.forecast
-    return Reading(
-        *(span.time, count, span.hours, posterior, overall, expected.forecast, alert, ended),
-        *(learning and not alert, usual.mean, usual.relative_variance, not span.is_part, informed),
-    )
-
-
-def _steady_reading(count: int | None, span: Span, before: Gamma, after: Gamma, informed: bool) -> Reading:
-    forecast = before.predictive(span.hours)
-    return Reading(
-        *(span.time, count, span.hours, after, after, forecast),
-        usual=forecast.mean,
-        usual_variance=1.0 / forecast.mean + 1.0 / forecast.shape,
-        whole=not span.is_part,
-        informed=informed,
-    )
+    def _read(self, count: int | None, span: Span, closed: bool) -> Reading:
+        """The reading for a period. Only a closed one changes anything."""
+        before, informed, model = self.updater.posterior, self.updater.hours > 0, self._adaptive
+        overall, alert, ended, learning = before, self.alert, None, False
+        if count is not None and not span.planned:
+            if closed:
+                self.updater.update(count, span.hours)
+            overall = self.updater.posterior if closed else Gamma(before.shape + count, before.rate + span.hours)
+        if model is None:
+            forecast: Forecast = before.predictive(span.hours)
+            posterior, usual = overall, CountForecast(forecast.mean, 1.0 / before.shape)
+        else:
+            expected, level = model.expect(span), model.baseline.level
+            forecast, usual = expected.forecast, expected.usual.forecast
+            posterior, learning = model.posterior(count, span, expected), model.is_learning(span)
+            if count is not None and closed:
+                ended = self._alerting.judge(count, span, expected, model)
+                if model.baseline.level != level:  # a new one was accepted
+                    expected = model.expect(span)
+                model.learn(count, span, expected, self._alerting.open.periods if self._alerting.open else 0)
+                alert = self.alert
+            elif count is not None:
+                alert = self._alerting.preview(count, span, expected, model)
+        return Reading(
+            *(span.time, count, span.hours, posterior, overall, forecast, alert, ended, learning and not alert),
+            *(usual.mean, usual.relative_variance, not span.is_part, informed),
+        )
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

@@ -2,25 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal
 
 from monitor.bayes.gamma import Gamma
+from monitor.bayes.predictive import Predictive
 from monitor.model.count_forecast import CountForecast
 
 AlertKind = Literal["spike", "drop", "silence"]
-
-
-class Forecast(Protocol):
-    """A distribution over a count."""
-
-    @property
-    def mean(self) -> float: ...
-
-    def cdf(self, k: float) -> float: ...
-
-    def quantile(self, p: float) -> int: ...
-
-    def interval(self, level: float = 0.95) -> tuple[int, int]: ...
+Forecast = CountForecast | Predictive  # each has mean, cdf(k), quantile(p) and interval(level)
 
 
 @dataclass(frozen=True, slots=True)

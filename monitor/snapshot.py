@@ -53,8 +53,9 @@ def _encode(value: Any) -> list[Any]:
         return ["time", value.isoformat(), value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None]
     if isinstance(value, timedelta):
         return ["duration", value.total_seconds()]
-    names = vars(kind).get("__slots__") or list(vars(value))
-    return [kind.__module__, kind.__name__, names, _encode_each([getattr(value, name) for name in names])]
+    slots = vars(kind).get("__slots__", ())
+    names = [] if slots else list(vars(value))
+    return [kind.__module__, kind.__name__, names, _encode_each([getattr(value, name) for name in slots or names])]
 
 
 def _encode_each(values: Iterable[Any]) -> list[Any]:
@@ -77,9 +78,9 @@ def _decode(value: list[Any]) -> Any:
         case "duration", seconds:
             return timedelta(seconds=seconds)
     module, class_name, names, items = value
-    instance, fill = object.__new__(_model_class(module, class_name)), object.__setattr__
-    for name, item in zip(names, _decode_each(items), strict=True):
-        fill(instance, name, item)
+    instance: Any = object.__new__(_model_class(module, class_name))
+    for name, item in zip(names or instance.__slots__, _decode_each(items), strict=True):
+        object.__setattr__(instance, name, item)
     return instance
 
 

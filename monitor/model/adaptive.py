@@ -1,7 +1,6 @@
 """The adaptive model: the baseline and its correction, put together as forecasts and a belief about the rate."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from monitor.model.baseline import Baseline, BaselineForecast
 from monitor.model.constancy import Constancy
 from monitor.model.correction import Correction
 from monitor.model.count_forecast import MOST_EXCESS, CountForecast
+from monitor.model.precedents import between
 from monitor.model.spans import WEEK_HOURS, Span
 from monitor.model.spread import Spread
 from monitor.reading import Expectation, Forecast, Outlook
@@ -32,7 +32,6 @@ _JUMP = 4.0  # standard deviations
 _LULL = 1.2  # a forecast within this factor of the usual is only noise
 _RACE_PERIODS = 96
 _HEADROOM = 3.0  # no forecast reaches past this many times the largest recent count
-_HOLIDAY_SURE = 0.5
 
 
 class Expected(NamedTuple):
@@ -116,11 +115,8 @@ class AdaptiveModel:
         """A cautious rate to judge silence by. While `calm`, a lull in recent traffic lowers it."""
         if not self.baseline.knows_a_day or self.has_lapsed(span):
             return 0.0
-        usual = expected.usual.forecast.mean
-        rate = (max(min(_LULL * expected.moving.mean, usual), usual / 3.0) if calm else usual) / span.hours
-        if span.holiday:
-            ordinary = replace(span, holiday=False)
-            rate = _HOLIDAY_SURE * min(rate, self.sure_rate(ordinary, self.expect(ordinary), calm=False))
+        usual = self.baseline.nearest(0, span, expected.usual.forecast).mean
+        rate = (between(usual / 3.0, _LULL * expected.moving.mean, usual) if calm else usual) / span.hours
         if span.whole > 1.0:
             return rate if self.baseline.knows_a_week else 0.0
         return min(rate, self.baseline.rate_ceiling(span))

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import replace
+from datetime import UTC
 from typing import Literal
 
 from feeds.options import Metric
 from monitor.formats import noun_of
 from monitor.model.adaptive import AdaptiveModel, Expected
 from monitor.model.count_forecast import MOST_EXCESS, CountForecast
-from monitor.model.cusum import SIGNS, Cusum, Direction, fresh_cusums, z_score
-from monitor.model.open_alert import OpenAlert, against_range, alert_id
+from monitor.model.cusum import NO_EVIDENCE, UNDER_WAY, Cusum, weight_of, z_score
+from monitor.model.open_alert import OpenAlert
 from monitor.model.precedents import between
 from monitor.model.spans import Span
 from monitor.reading import Alert, AlertKind
@@ -18,146 +19,107 @@ Sensitivity = Literal["low", "normal", "high"]
 
 _STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
 _ALERTS_KEPT = 100
+# Each test sums z-scores beyond a slack, up to a limit. Real traffic bursts upward, so a rise needs more proof.
+_FALL_SLACK, _FALL_LIMIT = 1.5, 5.0
+_BURST_SLACK, _BURST_LIMIT = 3.5, 1.5
+_RISE_SLACK, _RISE_LIMIT, _RISE_MOST = 2.0, 10.0, 3.5
+_SILENCE_LIMIT = 15.0  # in nats
 _SILENCE_FROM = 5.0  # visits missed; with fewer, an empty period is just part of a drop
-_SILENCE_NATS = 15.0  # a run of empty periods this unlikely is an alert, even while learning
-# On a site that often spikes, the threshold for a spike rises toward the second largest of the recent ones.
-_PEAKS = 2
-_PEAK_HOURS = 1344.0
-_ORDINARY_PEAK = 4.0
+# On a site that often bursts, the slack for a burst is raised toward the least of its few largest.
+_PEAKS, _PEAK_HOURS, _ORDINARY_PEAK = 2, 1344.0, 4.0
 _LEAST_NEW_LEVEL = 1.25  # times the old, or that fraction of it
-_RETURN_HOURS = 672.0
-_RETURN_SCORE = 2.5
+_RETURN_HOURS, _RETURN_SCORE = 672.0, 2.5
 _EARLY_MARGIN = 1.0  # standard deviations
 _COLLAPSE_HOURS = 0.25
+_FRESH = (NO_EVIDENCE,) * 4  # for silence, a fall, a burst and a lasting rise
 
 
 class Alerting:
     def __init__(self, sensitivity: Sensitivity, metric: Metric) -> None:
-        self.noun = noun_of(metric)
-        self.falls_matter = metric != "errors"
-        self.strictness = _STRICTNESS[sensitivity]
+        self.noun, self.falls_matter, self.strictness = noun_of(metric), metric != "errors", _STRICTNESS[sensitivity]
+        self.cusums: tuple[Cusum, ...] = _FRESH
+        self.last: Span | None = None
         self.open: OpenAlert | None = None
         self.past: list[Alert] = []
-        self.peaks = [0.0] * _PEAKS  # the largest z-scores of past bursts, discounted, in order
+        self.peaks = [0.0] * _PEAKS  # the largest z-scores of past bursts, discounted, the least first
         self.peak = 0.0  # of the burst now under way
-        self.old_level = 0.0  # before a new one was accepted
-        self.return_until = -math.inf
-        self.last: Span | None = None
-        self._forget_evidence()
-
-    def _forget_evidence(self) -> None:
-        self.cusums = fresh_cusums(self.strictness, self.falls_matter)
-        self.silent_since: Span | None = None
-        self.missed = 0.0  # the visits that the empty periods since then should surely have had
-        self.silence_nats = 0.0
-
-    @property
-    def alert(self) -> Alert | None:
-        return self.open.alert if self.open else None
-
-    @property
-    def raised(self) -> float:
-        """How many more standard deviations a short spike needs, on a site that has many."""
-        return max(self.peaks[0] - _ORDINARY_PEAK, 0.0)
+        self.old_level, self.old_until = 0.0, -math.inf  # before a new level was accepted, and when it is forgotten
 
     def judge(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """Take in a closed period, before the model learns from it. Returns the alert that it ended."""
-        if self._is_fresh_start(span):
-            self._forget_evidence()
-        self.last = span
-        usual, ended = model.baseline.nearest(count, span, expected.usual.forecast), None
-        if count:
-            self.silent_since, self.missed, self.silence_nats = None, 0.0, 0.0
-        else:
-            self.silent_since = self.silent_since or span
-            due = model.sure_rate(span, expected, calm=False) * span.hours
-            self.missed += due
-            # The negative binomial's chance of a zero, discounted on bursty sites, whose lulls run together.
-            self.silence_nats += math.log1p(usual.excess * due) / usual.excess / (1.0 + usual.excess)
         if span.is_part:
             return None
-        score = z_score(count, usual, span)
+        usual = model.baseline.nearest(count, span, expected.usual.forecast)
+        score, current, ended = z_score(count, usual, span), self.open, None
         if not span.planned and model.baseline.knows_a_day:
             self._note_peak(score, span)
-        if current := self.open:
-            if model.has_lapsed(span) or not current.goes_on(count, span, usual):
-                ended = self._close(current.recovered(span))
-            elif count and (factor := current.new_level(span)):
-                return self._close(self._accept(current, factor, span, model))
+        if current and (model.has_lapsed(span) or not current.goes_on(count, span, usual)):
+            ended = self._close(current.recovered(span))
+        elif current and count and (factor := current.new_level(span)):
+            return self._close(self._accept(current, factor, span, model))
+        score = 0.0 if model.is_learning(span) else score
+        due = 0.0 if count else model.sure_rate(span, expected, calm=False) * span.hours
+        self.cusums, self.last = self._summed(count, span, usual, score, score, due), span
+        if not self.open and (opening := self._opening(self.cusums, span)):
+            if not span.planned and (factor := self._return_factor(opening.sign, count, span, usual, model)):
+                model.accept(factor)
+                self.cusums = _FRESH
             else:
-                current.add(count, span, usual, self._kind(current.direction, count))
-                return None
-        self._look_for_alert(count, 0.0 if model.is_learning(span) else score, span, usual, model)
+                self.open = opening
+        if self.open:
+            self.open.add(count, span, usual, _kind(self.open, count, self.cusums[0]))
         return ended
 
     def preview(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """The alert for the period now running. Changes nothing."""
         usual = model.baseline.nearest(count, span, expected.usual.forecast)
-        message = against_range(count, usual, self.noun, " so far") if self.open else ""
-        if current := self.open:
+        if self.open:
             roughest = min(usual.excess * span.roughness, MOST_EXCESS)  # as if all bursts were clumps
-            if not current.goes_on(count, span, replace(usual, excess=roughest)):
+            if not self.open.goes_on(count, span, replace(usual, excess=roughest)):
                 return None
-            if count and current.alert.kind == "silence":
-                return replace(current.alert, kind="drop", message=message)
-            return current.alert
-        direction = None if model.is_learning(span) else self._early_direction(count, span, usual, model)
-        if direction is None or self._return_factor(direction, count, span, usual, model):
+            if not count or self.open.alert.kind != "silence":
+                return self.open.alert
+            running: OpenAlert | None = replace(self.open)
+        elif model.is_learning(span):
             return None
-        kind: AlertKind = "spike" if direction == "up" else "drop" if count else "silence"
-        origin, visits, usual_visits = self._lead_up(direction, count, span)
-        message = against_range(count, usual, self.noun, " so far")
-        return Alert(
-            alert_id(origin, direction), kind, origin.time, None, message, "", visits + count, usual_visits + usual.mean
+        else:
+            running = self._opening(
+                self._summed(count, span, usual, *_early_scores(count, span, usual, model), 0), span
+            )
+        if running is None or (not self.open and self._return_factor(running.sign, count, span, usual, model)):
+            return None
+        running.add(count, span, usual, "spike" if running.sign > 0 else "drop" if count else "silence")
+        return running.alert
+
+    def _summed(
+        self, count: int, span: Span, usual: CountForecast, rise: float, fall: float, due: float
+    ) -> tuple[Cusum, ...]:
+        """The sums after a period with those z-scores, in which `due` visits were sure to come."""
+        strictness, weight, last = self.strictness, weight_of(span), self.last
+        # The negative binomial's chance of a zero, discounted on bursty sites, whose lulls run together.
+        nats = -math.inf if count else math.log1p(usual.excess * due) / usual.excess / (1.0 + usual.excess)
+        burst = rise - max(self.peaks[0] - _ORDINARY_PEAK, 0.0)
+        steps = (
+            self.falls_matter and nats / strictness / _SILENCE_LIMIT,
+            self.falls_matter and weight * (-fall / strictness - _FALL_SLACK) / _FALL_LIMIT,
+            min(weight, 1.0) * (burst / strictness - _BURST_SLACK) / _BURST_LIMIT,
+            min(weight, 1.0) * (min(rise / strictness, _RISE_MOST) - _RISE_SLACK) / _RISE_LIMIT,
         )
+        # Evidence does not carry over a gap, nor into or out of a planned event.
+        follows = last and last.planned == span.planned and span.start - last.start < last.hours + 2.5 * span.whole
+        cusums = self.cusums if follows else _FRESH
+        return tuple([each.after(step, span, count, usual.mean) for each, step in zip(cusums, steps, strict=True)])
 
-    def _is_fresh_start(self, span: Span) -> bool:
-        """Evidence does not carry over a gap, nor into or out of a planned event."""
-        last = self.last
-        return last is None or last.planned != span.planned or span.start - last.start > last.hours + 2.5 * span.whole
-
-    def _early_direction(self, count: int, span: Span, usual: CountForecast, model: AdaptiveModel) -> Direction | None:
-        """Alert only if the whole period would, by a margin, even were the rest of it ordinary.
-
-        The test is of the period's final count, so it gains next to no false alarms from being tried every second.
-        """
-        done = min(span.hours / span.whole, 1.0)
-        baseline, full = model.baseline, replace(span, hours=span.hours / done)
-        whole = baseline.nearest(count / done, full, baseline.expect(full).forecast)
-        rest = whole.mean * (1.0 - done)
-        # Visits may crowd into one end of a period; in a long one, any share of them may.
-        least, most = (rest / 2.0, rest) if span.whole <= 1.0 else (0.0, whole.mean if rest else 0.0)
-        rise, fall = z_score(count + least, whole, span), z_score(count + most, whole, span)
-        # A collapse to a trickle is not left to wait for the end of an hour, or of a day that is past its night.
-        if span.whole <= 1.0 and span.hours >= _COLLAPSE_HOURS:
-            sure = min(usual.mean, baseline.rate_ceiling(span) * span.hours)
-            fall = min(fall, z_score(count, replace(usual, mean=max(sure, 1.0)), span))
-        elif span.whole >= 23.0 and done >= 0.5:
-            fall = min(fall, z_score(count, usual, span))
-        scores = {"up": rise - _EARLY_MARGIN, "down": fall + _EARLY_MARGIN}
-        cusums = fresh_cusums(self.strictness, self.falls_matter) if self._is_fresh_start(span) else self.cusums
-        return next((c.direction for c in cusums if c.passes(scores[c.direction], span, self.raised)), None)
-
-    def _look_for_alert(self, count: int, score: float, span: Span, usual: CountForecast, model: AdaptiveModel) -> None:
-        direction = next((c.direction for c in self.cusums if c.passes(score, span, self.raised)), None)
-        if self.falls_matter and self.silence_nats > _SILENCE_NATS * self.strictness:
-            direction = "down"
-        if direction is None:
-            for cusum in self.cusums:
-                cusum.add(score, span, self.raised, count, usual.mean)
-            return
-        if not span.planned and (factor := self._return_factor(direction, count, span, usual, model)):
-            model.accept(factor)
-            self._forget_evidence()
-            return
-        origin, visits, usual_visits = self._lead_up(direction, count, span)
-        if origin is self.silent_since:
-            usual_visits = max(usual_visits - usual.mean, 0.0)
-        kind = self._kind(direction, count)
-        alert = Alert(alert_id(origin, direction), kind, origin.time, None, "", "", visits, usual_visits)
-        self.open = OpenAlert(alert, direction, origin.start, self.noun, span.planned)
-        self.open.add(count, span, usual, kind)
-        self.cusums = fresh_cusums(self.strictness, self.falls_matter)
+    def _opening(self, cusums: tuple[Cusum, ...], span: Span) -> OpenAlert | None:
+        for sign, pair in ((-1, cusums[:2]), (1, cusums[2:])):
+            if pair[0].total > 1.0 or pair[1].total > 1.0:
+                begun = [(each.since, each) for each in pair if each.since and each.total > UNDER_WAY]
+                origin, first = min(begun, key=lambda each: each[0].start)
+                time = origin.time.astimezone(UTC) if origin.time and origin.time.tzinfo else origin.time
+                name = f"{f'{time:%Y%m%dT%H%M}' if time else origin.number}-{'up' if sign > 0 else 'down'}"
+                alert = Alert(name, "drop", origin.time, None, "", observed=first.visits, usual=first.usual)
+                return OpenAlert(alert, sign, origin.start, self.noun, span.planned)
+        return None
 
     def _note_peak(self, score: float, span: Span) -> None:
         if score > 1.0 or self.open:
@@ -167,44 +129,51 @@ class Alerting:
             self.peaks, self.peak = [discount * peak for peak in sorted([*self.peaks, self.peak])[1:]], 0.0
 
     def _accept(self, current: OpenAlert, factor: float, span: Span, model: AdaptiveModel) -> Alert:
-        if math.pow(factor, SIGNS[current.direction]) < _LEAST_NEW_LEVEL:
+        if factor**current.sign < _LEAST_NEW_LEVEL:
             return current.recovered(span)
-        before = float(model.weekly_rates().mean())
-        if span.start > self.return_until:
+        if span.start > self.old_until:
             self.old_level = model.baseline.level
-        self.return_until = span.start + _RETURN_HOURS * span.stretch
+        self.old_until, before = span.start + _RETURN_HOURS * span.stretch, float(model.weekly_rates().mean())
         model.accept(factor)
         return current.accepted(span, before, before * factor)
 
-    def _return_factor(
-        self, direction: Direction, count: int, span: Span, usual: CountForecast, model: AdaptiveModel
-    ) -> float | None:
-        """The step toward the old level, if this is only traffic going back to it after a new one was accepted."""
-        if span.start > self.return_until or not count:
-            return None
-        factor, sign = self.old_level / model.baseline.level, SIGNS[direction]
+    def _return_factor(self, sign: int, count: int, span: Span, usual: CountForecast, model: AdaptiveModel) -> float:
+        """The step toward the old level, if this is only traffic going back to it. Otherwise 0."""
+        factor = self.old_level / model.baseline.level
+        if span.start > self.old_until or not count or factor**sign < _LEAST_NEW_LEVEL:
+            return 0.0
         beyond = sign * z_score(count, replace(usual, mean=usual.mean * factor), span)
-        if math.pow(factor, sign) < _LEAST_NEW_LEVEL or beyond > _RETURN_SCORE:
-            return None
-        return between(1.0, count / usual.mean, factor) if beyond < -_RETURN_SCORE else factor
-
-    def _lead_up(self, direction: Direction, count: int, span: Span) -> tuple[Span, int, float]:
-        """Where an alert that opens in this span began, and the visits and usual visits since."""
-        origins = [(span, 0, 0.0)]
-        if self.last is span or not self._is_fresh_start(span):
-            rising: list[Cusum] = [c for c in self.cusums if c.direction == direction and c.is_under_way]
-            origins += [(c.since, c.visits, c.usual) for c in rising if c.since]
-            if direction == "down" and not count and self.silent_since:
-                origins.append((self.silent_since, 0, self.missed))
-        return min(origins, key=lambda origin: origin[0].start)
-
-    def _kind(self, direction: Direction, count: int) -> AlertKind:
-        if direction == "up":
-            return "spike"
-        still_silent = self.alert is not None and self.alert.kind == "silence"
-        return "silence" if not count and (still_silent or self.missed >= _SILENCE_FROM) else "drop"
+        if beyond < -_RETURN_SCORE:
+            return between(1.0, count / usual.mean, factor)
+        return factor if beyond < _RETURN_SCORE else 0.0
 
     def _close(self, ended: Alert) -> Alert:
-        self.open = None
-        self.past = [*self.past[1 - _ALERTS_KEPT :], ended]
+        self.open, self.cusums, self.past = None, _FRESH, [*self.past[1 - _ALERTS_KEPT :], ended]
         return ended
+
+
+def _kind(current: OpenAlert, count: int, silence: Cusum) -> AlertKind:
+    if current.sign > 0:
+        return "spike"
+    return "silence" if not count and (current.alert.kind == "silence" or silence.usual >= _SILENCE_FROM) else "drop"
+
+
+def _early_scores(count: int, span: Span, usual: CountForecast, model: AdaptiveModel) -> tuple[float, float]:
+    """The z-scores, for a rise and a fall, that a running period would end with if the rest of it were ordinary.
+
+    The test is of the period's final count, so it gains next to no false alarms from being tried every second.
+    """
+    done = min(span.hours / span.whole, 1.0)
+    baseline, full = model.baseline, replace(span, hours=span.hours / done)
+    whole = baseline.nearest(count / done, full, baseline.expect(full).forecast)
+    rest = whole.mean * (1.0 - done)
+    # Visits may crowd into one end of a period; in a long one, any share of them may.
+    least, most = (rest / 2.0, rest) if span.whole <= 1.0 else (0.0, whole.mean if rest else 0.0)
+    rise, fall = z_score(count + least, whole, span), z_score(count + most, whole, span)
+    # A collapse to a trickle is not left to wait for the end of an hour, or of a day that is past its night.
+    if span.whole <= 1.0 and span.hours >= _COLLAPSE_HOURS:
+        sure = min(usual.mean, baseline.rate_ceiling(span) * span.hours)
+        fall = min(fall, z_score(count, replace(usual, mean=max(sure, 1.0)), span))
+    elif span.whole >= 23.0 and done >= 0.5:
+        fall = min(fall, z_score(count, usual, span))
+    return rise - _EARLY_MARGIN, fall + _EARLY_MARGIN

@@ -16,18 +16,19 @@ from monitor.model.spread import Spread
 _LEVEL_HOURS = 168.0
 _LEVEL_PERIODS = 4.0  # the memory where periods are days or weeks, each of which shows the level well
 _FIRST_DAY_HOURS = 23.001  # a log's first hour is seldom whole
-_REFRESH_HOURS = 12.0
+_REFRESH_HOURS = 10.5
 _LEAST_VISITS = 0.5  # Jeffreys' prior, which keeps the level above zero
 _FIRST_DAY_EXCESS = 0.3  # the rhythm is still unknown
 _CLIP = 2.5  # standard deviations
 _CLEAR_PRECEDENT = 2.0  # times the usual count, or that fraction of it
 _LEARNING_PERIODS = 14
-_LAUNCH_HOURS = 3.0 * WEEK_HOURS
+_LAUNCH_HOURS, _LAUNCH_SHARE = 3.0 * WEEK_HOURS, 0.7
 _ONSET_PERIODS = 3
 _RUN_DISCOUNT = 0.9
 _RUN_PERIODS = 500
 _HOLIDAY_LOW = 0.7  # of a Sunday
 _HOLIDAY_EXCESS = 0.02
+_SHAPE_EXCESS = 0.15
 _SHIFT_PROOF = 12.0  # in nats
 
 
@@ -60,11 +61,12 @@ class Baseline:
 
     def expect(self, span: Span, ceiling: float = math.inf) -> BaselineForecast:
         season, *parts = self.rhythm.at(span)
-        doubt = span.shape_excess
+        # Daily counts do not show what share of a day its first hours hold.
+        doubt = unfinished = _SHAPE_EXCESS * (span.whole / span.hours - 1) if span.is_part and span.whole > 1 else 0.0
         if span.holiday:
             doubt += _HOLIDAY_EXCESS + math.log(self._mean(replace(span, holiday=False)) / self._mean(span)) ** 2 / 2
         excess = self.spread.excess(span.slot % 24, season) if self.knows_a_day else _FIRST_DAY_EXCESS
-        excess = min(excess * span.roughness + 1.0 / self.visits + span.shape_excess, MOST_EXCESS)
+        excess = min(excess * span.roughness + 1.0 / self.visits + unfinished, MOST_EXCESS)
         mean = self.level * season * span.hours
         forecast = CountForecast(mean, excess, self.spread.calibration.scores, max(ceiling, 2.0 * mean))
         return BaselineForecast(forecast, season, parts, doubt)
@@ -72,15 +74,17 @@ class Baseline:
     def nearest(self, count: float, span: Span, usual: CountForecast) -> CountForecast:
         """The forecast to judge a count by: the usual one, moved toward the count as far as there is a reason to."""
         rate = usual.mean / span.hours
-        precedents = [self.precedents.agreed(span.slot, rate)]
+        agreed = self.precedents.agreed(span.slot, rate)
+        means = [] if 1.0 / _CLEAR_PRECEDENT < agreed / rate < _CLEAR_PRECEDENT else [agreed * span.hours]
         if self.hours < _LAUNCH_HOURS and count < usual.mean:
             # A launch in the first week looks like part of the rhythm, until two more weeks have not repeated it.
-            precedents += [self.precedents.median_day(span.slot, rate), self.precedents.latest(span.slot, rate)]
-        means = [each * span.hours for each in precedents if not 1 / _CLEAR_PRECEDENT < each / rate < _CLEAR_PRECEDENT]
+            least = min(self.precedents.quiet_day(span.slot, rate), self.precedents.latest(span.slot, rate))
+            means += [least * span.hours] * (least < _LAUNCH_SHARE * rate)
         if span.holiday:
             means += [_HOLIDAY_LOW * usual.mean, self._mean(replace(span, holiday=False))]
         if span.clock_change:
-            means.append(self._shifted_mean(span))
+            moved = replace(span, wall=span.wall + span.clock_change)
+            means.append(self.precedents.agreed(moved.slot, self._mean(moved) / span.hours) * span.hours)
         if not means:
             return usual
         mean = between(min(usual.mean, *means), max(usual.mean, *means), count)
@@ -126,16 +130,18 @@ class Baseline:
         self.hours_met[_kind_of_hour(span)] += span.hours
         self.hours += span.hours
         self.periods += 1
-        self.knows_a_day = self.hours > _FIRST_DAY_HOURS
+        if not self.knows_a_day and self.hours > _FIRST_DAY_HOURS:
+            self.knows_a_day = True
+            self.rhythm.sums[:, 1] *= self.level  # which only a whole day can show
         self.knows_a_week = self.hours > WEEK_HOURS - 1e-6 and self.periods >= _LEARNING_PERIODS
-        if self.hours > self.refresh_at - 1e-6:
-            self._refresh(max(_REFRESH_HOURS, span.hours) / span.stretch)
-            self.refresh_at = self.hours + _REFRESH_HOURS
+        if self.hours > self.refresh_at:
+            self.rhythm.refresh(math.exp(self.spread.slow))
+            # The count varies the wait, so that thousands of monitors do not all refresh in the same hour.
+            self.refresh_at = self.hours + _REFRESH_HOURS + count % 3
         return clipped
 
     def rescale(self, factor: float) -> None:
         """Accept a new level."""
-        self._refresh(0.0)
         self.visits = max(self.visits * factor, _LEAST_VISITS)
         self.precedents = Precedents()
         self.run = 0.0
@@ -143,22 +149,16 @@ class Baseline:
     def _mean(self, span: Span) -> float:
         return self.level * self.rhythm.at(span)[0] * span.hours
 
-    def _shifted_mean(self, span: Span) -> float:
-        moved = replace(span, wall=span.wall + span.clock_change)
-        return self.precedents.agreed(moved.slot, self._mean(moved) / span.hours) * span.hours
-
     def _learn_shift(self, count: int, score: float, span: Span, usual: CountForecast) -> None:
         """Move the rhythm by an hour, once the counts show that the audience's clocks changed and ours did not."""
         shifted = replace(usual, mean=self._mean(replace(span, wall=span.wall + span.clock_change))).surprise(count)
         # The log likelihood ratio for Student's t errors. A busy day flatters the shift until its other half is in.
         self.shift_evidence += 3.0 * math.log((5.0 + score**2) / (5.0 + shifted**2)) * span.hours
-        if span.slot % 24 == 23 and self.shift_evidence < 0.0:
-            self.shift_evidence = 0.0
-        elif span.slot % 24 == 23 and self.shift_evidence > _SHIFT_PROOF:
-            self._refresh(0.0)
+        if span.slot % 24 == 23 and self.shift_evidence > _SHIFT_PROOF:
+            self.rhythm.table = np.roll(self.rhythm.table, -span.clock_change, axis=0)
             self.rhythm.sums = np.roll(self.rhythm.sums, -span.clock_change, axis=-1)
             self.precedents.rates = np.roll(self.precedents.rates, -span.clock_change, axis=-1)
-            self._refresh(0.0)
+        if span.slot % 24 == 23 and not 0.0 < self.shift_evidence <= _SHIFT_PROOF:
             self.shift_evidence = 0.0
 
     def _believed(self, count: int, clipped: float, span: Span, alert_hours: float) -> float | None:
@@ -181,10 +181,7 @@ class Baseline:
         discount = math.exp(-span.hours / memory) if self.periods else 1.0
         self.visits = discount * self.visits + visits + (1.0 - discount) * _LEAST_VISITS
         self.exposure = discount * self.exposure + season * span.hours
-        self.rhythm.add(visits, span)
-
-    def _refresh(self, age: float) -> None:
-        self.rhythm.refresh(self.level, math.exp(self.spread.slow), age)
+        self.rhythm.add(visits, span, self.level if self.knows_a_day else 1.0)
 
     def _learn_persistence(self, score: float) -> None:
         self.run = _RUN_DISCOUNT * self.run + score

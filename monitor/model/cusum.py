@@ -1,26 +1,16 @@
-"""Evidence that traffic has left its baseline, gathered over periods by cumulative sums."""
+"""Evidence that traffic has left its baseline, gathered over periods by Page's cumulative sums."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from monitor.model.count_forecast import CountForecast
 from monitor.model.spans import Span
 
-Direction = Literal["up", "down"]
-SIGNS = {"up": 1.0, "down": -1.0}
-
-# However regular the site, a small change is real but not news: one standard deviation is at least about this much.
+# However regular the site, a small change is real but not news, so a standard deviation is never less than these.
 _LEAST_CHANGE = 0.1  # of the usual count
 _LEAST_RISE = 4.0  # visits in an hour
 _LONG_POWER = 0.33
-_UNDER_WAY = 0.3
-# Slack, limit and most. Real traffic bursts upward far more often than it falls, so a rise needs more proof.
-_TESTS: tuple[tuple[Direction, float, float, float], ...] = (
-    ("down", 1.5, 5.0, math.inf),
-    ("up", 2.0, 10.0, 3.5),
-    ("up", 3.5, 1.5, math.inf),
-)
+UNDER_WAY = 0.3  # a sum past this dates the alert
 
 
 def z_score(count: float, usual: CountForecast, span: Span) -> float:
@@ -34,47 +24,22 @@ def weight_of(span: Span) -> float:
     return math.pow(min(span.whole, 24.0), 0.5 if span.whole < 1.0 else _LONG_POWER)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Cusum:
-    """Page's test: the sum of each period's z-score beyond `slack`, which never falls below zero."""
+    """A sum of steps that never falls below zero and calls for an alert past 1, with the counts since it left zero."""
 
-    direction: Direction
-    slack: float
-    limit: float
-    most: float = math.inf  # the z-score that one period can count for
     total: float = 0.0
     since: Span | None = None
     visits: int = 0
     usual: float = 0.0
 
-    def passes(self, score: float, span: Span, raised: float) -> bool:
-        return self._total_with(score, span, raised) > self.limit
-
-    def _total_with(self, score: float, span: Span, raised: float) -> float:
-        if self.direction == "down":
-            step = (-score - self.slack) * weight_of(span)
-        else:
-            # However often a site bursts, a rise that lasts is news.
-            step = (min(score, self.most) if self.most < math.inf else score - raised) - self.slack
-            step *= min(weight_of(span), 1.0)
-        return max(self.total + step, 0.0)
-
-    def add(self, score: float, span: Span, raised: float, count: int, usual: float) -> None:
-        self.total = self._total_with(score, span, raised)
-        if self.total:
-            self.since, self.visits, self.usual = self.since or span, self.visits + count, self.usual + usual
-        else:
-            self.since, self.visits, self.usual = None, 0, 0.0
-
-    @property
-    def is_under_way(self) -> bool:
-        """Whether an incident that opened now should be dated from `since`."""
-        return self.total > _UNDER_WAY * self.limit
+    def after(self, step: float, span: Span, count: int, usual: float) -> "Cusum":
+        total = self.total + step
+        if total <= 0.0:
+            return NO_EVIDENCE
+        if self.since is None or (self.total < UNDER_WAY and total > 1.0):
+            return Cusum(total, span, count, usual)
+        return Cusum(total, self.since, self.visits + count, self.usual + usual)
 
 
-def fresh_cusums(strictness: float, falls_matter: bool) -> list[Cusum]:
-    return [
-        Cusum(direction, slack * strictness, limit * strictness, most * strictness)
-        for direction, slack, limit, most in _TESTS
-        if falls_matter or direction == "up"
-    ]
+NO_EVIDENCE = Cusum()

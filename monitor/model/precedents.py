@@ -33,6 +33,6 @@ class Precedents:
         newer, older = self.rates.item(0, slot % WEEK_HOURS), self.rates.item(1, slot % WEEK_HOURS)
         return usual if newer < 0 else between(usual, newer, older)
 
-    def median_day(self, slot: int, otherwise: float) -> float:
-        """The rate at this hour on the middle one of the last seven days."""
-        return sorted(self.latest(slot + day, otherwise) for day in range(0, WEEK_HOURS, 24))[3]
+    def quiet_day(self, slot: int, otherwise: float) -> float:
+        """The rate at this hour on the third quietest of the last seven days, since two may be a weekend."""
+        return sorted(self.latest(slot + day, otherwise) for day in range(0, WEEK_HOURS, 24))[2]

@@ -10,22 +10,16 @@ _SLOTS = np.arange(WEEK_HOURS)
 _HOURS_APART = np.abs((_SLOTS[:, None] - _SLOTS + 12) % 24 - 12)
 _WEEKEND = _SLOTS >= WEEKEND_SLOT
 _SAME_KIND_OF_DAY = _WEEKEND[:, None] == _WEEKEND
-
-
-def _near(hours: float) -> Floats:
-    nearness: Floats = np.maximum(1.0 - _HOURS_APART / hours, 0.0)
-    return nearness
-
-
+_NEAR = {hours: np.maximum(1.0 - _HOURS_APART / hours, 0.0) for hours in (1, 1.5, 3)}
 _WEEKS, _DAYS = 0, 1
 _MEMORY_HOURS = np.array([400.0, 72.0])
 # Each layer: how much each hour of the week tells of each other, its prior's shape, and its memory.
 _LAYERS = (
-    (_near(3), 2.0, _WEEKS),
-    (_near(3) * _SAME_KIND_OF_DAY, 8.0, _WEEKS),
-    (_near(1) * _SAME_KIND_OF_DAY, 40.0, _WEEKS),
+    (_NEAR[3], 2.0, _WEEKS),
+    (_NEAR[3] * _SAME_KIND_OF_DAY, 8.0, _WEEKS),
+    (_NEAR[1] * _SAME_KIND_OF_DAY, 40.0, _WEEKS),
     (np.eye(WEEK_HOURS), 10.0, _WEEKS),
-    (_near(1.5), 30.0, _DAYS),
+    (_NEAR[1.5], 30.0, _DAYS),
 )
 # The layers add up to four parts: the day, weekday or weekend, the hour of the week, and the last few days.
 _PART_STARTS = (0, 1, 3, 4)
@@ -38,7 +32,7 @@ class Rhythm:
 
     def __init__(self) -> None:
         self.sums = np.zeros((2, 3, WEEK_HOURS), np.float32)  # for each memory: visits, visits at a flat level, periods
-        self.fresh = np.zeros((3, WEEK_HOURS), np.float32)  # visits, hours and periods since the last refresh
+        self.unaged = 0.0  # hours added since the last refresh: nothing is forgotten while nothing is learned
         self.table = np.zeros((WEEK_HOURS, 1 + PARTS), np.float32)  # the lasting factor, then the log of each part
         self.table[:, 0] = 1.0
 
@@ -60,22 +54,19 @@ class Rhythm:
         values: list[float] = row.tolist()
         return values
 
-    def add(self, visits: float, span: Span) -> None:
+    def add(self, visits: float, span: Span, level: float) -> None:
+        self.unaged += span.hours / span.stretch
         if span.hours > 1.0:
             hours = _cover(span)
             expected = hours * self.factors
-            self.fresh += np.array([visits * expected / expected.sum(), hours, hours / span.hours])
+            self.sums += np.array([visits * expected / expected.sum(), level * hours, hours / span.hours])
         else:
-            for row, amount in enumerate((visits, span.hours, 1.0)):
-                self.fresh[row, span.slot] = self.fresh.item(row, span.slot) + amount
+            self.sums[:, :, span.slot] += (visits, level * span.hours, 1.0)
 
-    def refresh(self, level: float, excess: float, age: float) -> None:
-        """Discount the sums by `age` hours, take in the fresh counts, and work the factors out again."""
-        if self.fresh.any():  # nothing is forgotten while an incident keeps anything from being learned
-            self.fresh[1] *= level
-            self.sums *= np.exp(-age / _MEMORY_HOURS)[:, None, None]
-            self.sums += self.fresh
-            self.fresh[:] = 0.0
+    def refresh(self, excess: float) -> None:
+        """Discount the sums, and work the factors out again."""
+        self.sums *= np.exp(-self.unaged / _MEMORY_HOURS)[:, None, None]
+        self.unaged = 0.0
         sums = self.sums.astype(float)
         clumping = excess * sums[:, 1] / (sums[:, 2] + 1e-9)
         layers, product = np.empty((len(_LAYERS), WEEK_HOURS)), np.ones(WEEK_HOURS)
@@ -92,11 +83,6 @@ class Rhythm:
 
 def _cover(span: Span) -> Floats:
     """How many hours of the span fall in each hour of the week."""
-
-    def until(wall: float) -> Floats:
-        weeks, rest = divmod(wall, WEEK_HOURS)
-        within: Floats = np.clip(rest - _SLOTS, 0.0, 1.0)
-        return weeks + within
-
-    start = span.phase % WEEK_HOURS
-    return until(start + span.hours) - until(start)
+    weeks, end = divmod(span.phase + span.hours, WEEK_HOURS)
+    hours: Floats = weeks + np.clip(end - _SLOTS, 0.0, 1.0) - np.clip(span.phase - _SLOTS, 0.0, 1.0)
+    return hours

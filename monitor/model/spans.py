@@ -10,7 +10,6 @@ WEEK_HOURS = 168
 _A_MONDAY = datetime(1970, 1, 5).toordinal()
 _WHOLE = 0.9  # a day of 23 hours is a whole one
 _SUNDAY = 6 * 24
-_SHAPE_EXCESS = 0.15
 _SECOND = 1 / 3600  # times are read to the second
 _MOST_PERIODS = 100_000
 
@@ -33,7 +32,6 @@ class Span:
     is_part: bool = field(init=False)
     roughness: float = field(init=False)  # how much burstier, for its size, a part is than a whole period
     stretch: float = field(init=False)  # how much longer memories must be, for long periods to fill them
-    shape_excess: float = field(init=False)  # daily counts do not show what share of a day its first hours hold
 
     def __post_init__(self) -> None:
         self.phase = _SUNDAY + self.wall % 24 if self.holiday else self.wall % WEEK_HOURS
@@ -41,13 +39,6 @@ class Span:
         self.is_part = self.hours < _WHOLE * self.whole
         self.roughness = math.sqrt(self.whole / self.hours) if self.is_part else 1.0
         self.stretch = max(self.whole / 12.0, 1.0)
-        self.shape_excess = _SHAPE_EXCESS * (self.whole / self.hours - 1.0) if self.is_part and self.whole > 1 else 0.0
-
-
-def _shifted(time: datetime, hours: float) -> datetime:
-    """That many real hours later, whatever daylight saving does to the wall clock."""
-    step = timedelta(hours=hours)
-    return (time.astimezone(UTC) + step).astimezone(time.tzinfo) if time.tzinfo else time + step
 
 
 def _wall_hours(time: datetime) -> float:
@@ -83,35 +74,32 @@ class SpanSequence:
         if self.last_time is not None:
             if (time.tzinfo is None) != (self.last_time.tzinfo is None):
                 raise ValueError(f"times must all have a zone or all lack one, but {time} follows {self.last_time}")
-            start = _instant_hours(time) - self.origin
+            if (instant := _instant_hours(time)) < _instant_hours(self.last_time) - 1e-6:
+                raise ValueError(f"time runs backwards: {time} is before {self.last_time}")
+            start = instant - self.origin
         day = time.date()
         holiday = self.holidays is not None and hours <= 25.0 and day in holiday_calendar(self.holidays)
         change = clock_change(day) if self.whole <= 1.0 else 0
         return Span(time, number, start, _wall_hours(time), hours, self.whole, planned, holiday, change)
 
     def advance(self, span: Span, counted: bool) -> None:
-        """Make the span the last one. One that is out of order is a ValueError, and changes nothing."""
-        if span.time is not None:
-            if self.last and self.last_time:
-                self._check_order(self.last, self.last_time, span, span.time)
-            if self.last_time is None:
-                self.origin = _instant_hours(span.time) - span.start
-            self.last_time = span.time
-        self.last = span
+        """Make the span the last one. One that overlaps the last is a ValueError, and changes nothing."""
+        if span.time and self.last and self.last.time:
+            self._check_overlap(self.last, span, span.time.tzinfo is None)
+        if span.time and self.last_time is None:
+            self.origin = _instant_hours(span.time) - span.start
+        self.last, self.last_time = span, span.time or self.last_time
         if counted:
             self._learn_length(span)
 
-    def _check_order(self, last: Span, last_time: datetime, span: Span, time: datetime) -> None:
-        if _instant_hours(time) < _instant_hours(last_time) - 1e-6:
-            raise ValueError(f"time runs backwards: {time} is before {last_time}")
+    def _check_overlap(self, last: Span, span: Span, zoneless: bool) -> None:
         # A clock change can make a long period, or any without a zone, up to an hour longer than its times show.
-        stretched = last.whole > 1.0 or (time.tzinfo is None and last.hours > last.whole)
-        length = last.hours - (min(1.0, last.hours / 2) if stretched else 0.0)
+        slack = min(1.0, last.hours / 2) if last.whole > 1.0 or (zoneless and last.hours > last.whole) else 0.0
         # Without a zone, an early hour of a Sunday comes twice when clocks go back.
-        doubled = time == last_time and time.tzinfo is None and 1 <= span.wall % WEEK_HOURS - _SUNDAY <= 3
-        if last.time and span.start - last.start < _WHOLE * length - _SECOND and (self.doubled or not doubled):
+        doubled = zoneless and span.start == last.start and 1 <= span.wall % WEEK_HOURS - _SUNDAY <= 3
+        if span.start - last.start < _WHOLE * (last.hours - slack) - _SECOND and (self.doubled or not doubled):
             raise ValueError(
-                f"the period at {time} overlaps the one at {last_time}, which is {last.hours:g} h long: "
+                f"the period at {span.time} overlaps the one at {last.time}, which is {last.hours:g} h long: "
                 "give Monitor one count for each period, or give single events to Stream"
             )
         self.doubled = doubled
@@ -132,26 +120,22 @@ class SpanSequence:
         wanted = max(math.ceil(hours / self.whole - 1e-9), 1)
         if wanted > _MOST_PERIODS:
             raise ValueError(f"a forecast of {hours:g} hours is past the limit of {_MOST_PERIODS:,} periods")
-        first = self.place(None, self.whole)
-        if self.last is None or self.last.time is None:
-            steps = [(step, step * self.whole) for step in range(wanted)]
-            return [
-                replace(first, number=first.number + n, start=first.start + h, wall=first.wall + h) for n, h in steps
-            ]
-        # A plain datetime, since pandas adds days by the instant rather than by the wall clock.
-        time = datetime.combine(self.last.time.date(), self.last.time.timetz())
-        time = self._after(time.astimezone(zone) if zone and time.tzinfo else time)
-        spans = []
-        for number in range(first.number, first.number + wanted):
-            end, instant = self._after(time), _instant_hours(time)
-            length = round((_instant_hours(end) - instant) * 3600) / 3600 if self.whole > 1.0 else self.whole
-            spans.append(replace(self.place(time, length or self.whole), number=number))
-            time = end
+        ahead, time, spans = replace(self), self.last and self.last.time, []
+        if time:
+            # A plain datetime, since pandas adds days by the instant rather than by the wall clock.
+            time = datetime.combine(time.date(), time.timetz())
+            time = self._after(time.astimezone(zone) if zone and time.tzinfo else time)
+        for _ in range(wanted):
+            end = time and self._after(time)
+            length = round(_instant_hours(end) - _instant_hours(time), 6) if end and time and self.whole > 1 else 0
+            ahead.last, time = ahead.place(time, length or self.whole), end
+            spans.append(ahead.last)
         return spans
 
     def _after(self, time: datetime) -> datetime:
         # Periods of several hours keep to the wall clock, so a day may have 23 or 25.
-        return time + timedelta(hours=self.whole) if self.whole > 1.0 else _shifted(time, self.whole)
+        step = timedelta(hours=self.whole)
+        return (time.astimezone(UTC) + step).astimezone(time.tzinfo) if time.tzinfo and self.whole <= 1 else time + step
 
 
 def _alike(hours: float, other: float) -> bool:
