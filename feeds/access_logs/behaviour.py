@@ -142,10 +142,11 @@ def proxied(window: Window) -> Mask:
 def _shared(rows: Columns, window: Window, unsure: int = Flag.PRIVATE | Flag.ANONYMOUS) -> Mask:
     """Whether many people may be behind each row's address. The rows are in order of time."""
     flags, time = rows["flags"], rows["time"]
-    apart = time + (Groups(rows["address"]).labels() << 39)  # gives each address a stretch of time to itself
+    addresses = Groups(rows["address"])
+    apart = time + (addresses.labels() << 39)  # gives each address a stretch of time to itself
     asked = has(flags, Flag.ASKED)
-    result = distinct_before(rows["client"][asked], apart[asked], apart, HOUR_SECONDS) >= SHARED_AGENTS
-    result |= has(flags, Flag.ONLY_ADDRESS)
+    agents = distinct_before(rows["client"][asked], apart[asked], apart[addresses.order], HOUR_SECONDS)
+    result = (addresses.unsorted(agents) >= SHARED_AGENTS) | has(flags, Flag.ONLY_ADDRESS)
     if (doubtful := has(flags, unsure) & ~result).any():
         result[doubtful] = ~_shows_visitors(window, time[doubtful])
     return result

@@ -33,15 +33,16 @@ def summed(time: Ints, key: Ints | None, metrics: Metrics, seconds: int = 60) ->
     """The sums by minute: for the site, or else for each row's key where it has one."""
     time = time // seconds * seconds
     if key is None:
-        order: Ints | slice = slice(None)
-        key, firsts = np.full(len(time), SITE), np.flatnonzero(changes(time))
+        order, starts = np.arange(len(time)), changes(time)
     else:
-        keyed = np.flatnonzero(key)
+        keyed = np.flatnonzero(key != SITE)
         order = keyed[Groups(key[keyed]).order]
-        time, key = time[order], key[order]
-        firsts = np.flatnonzero(changes(time) | changes(key))
-    values = np.zeros((len(LOG_METRICS), len(firsts)), np.int64)
+        starts = changes(time[order]) | changes(key[order])
+    firsts = order[np.flatnonzero(starts)]
+    cells = np.full(len(time), len(firsts))  # the rows with no key share a spare one
+    cells[order] = np.cumsum(starts) - 1
+    values = np.zeros((len(firsts) + 1, len(LOG_METRICS)), np.int64)
     for metric, added in metrics.items():
-        if len(firsts) and added.any():
-            np.add.reduceat(added[order], firsts, dtype=np.int64, out=values[metric])
-    return Rows(time[firsts], key[firsts], values.T)
+        rows = np.flatnonzero(added != 0)
+        np.add.at(values.reshape(-1), cells[rows] * len(LOG_METRICS) + metric, added[rows].astype(np.int64))
+    return Rows(time[firsts], np.full(len(firsts), SITE) if key is None else key[firsts], values[:-1])

@@ -16,17 +16,18 @@ SESSION_SECONDS = 30 * 60
 PROXIED_SECONDS = 15  # behind a proxy, a client counts once in each stretch this long
 LATELY_SECONDS = 14 * DAY_SECONDS
 GONE_SECONDS = DAY_SECONDS  # a page that has been missing for this long is gone, and no longer failing
-SCAN_MISSES, SCAN_REQUESTS = 3, 4  # a client with that many misses among its last few requests is scanning
+SCAN_MISSES, SCAN_REQUESTS = 3, 4  # an address with that many misses among its last few requests is scanning
 _LOGIN = r"(?i)(?:^|[/_.-])(?:log[_-]?[io]n|sign[_-]?in|xmlrpc|j_security_check)(?:$|[/_.-])"
 
 
 class People:
     """The rows of a window that are not known to be machines'. Each answer is about the new rows."""
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, posts_count: bool) -> None:
         self._window = window
-        flags = window.rows["flags"]
         self.proxied = proxied(window)
+        self._excuse_machines(posts_count)
+        flags = window.rows["flags"]
         self.served = np.flatnonzero(flags & (Flag.SERVED | Flag.KNOWN) == Flag.SERVED)
         self._failed = np.flatnonzero(flags & (Flag.FAILURE | Flag.KNOWN) == Flag.FAILURE)
 
@@ -35,6 +36,23 @@ class People:
 
     def failures(self, key: Ints) -> Mask:
         return self._firsts(self._failed, key, HOUR_SECONDS)
+
+    def _excuse_machines(self, posts_count: bool) -> None:
+        """A failure is no person's if it comes among tries of paths that do not exist, or is a post with no view."""
+        rows, first_new = self._window.rows, self._window.first_new
+        failures = np.flatnonzero(has(rows["flags"][first_new:], Flag.FAILURE)) + first_new
+        theirs = np.flatnonzero(among(rows["address"], rows["address"][failures]))
+        client, time, flags = (rows[name][theirs] for name in ("client", "time", "flags"))
+        senders = Groups(
+            np.where(self.proxied[theirs], client, rows["address"][theirs])
+        )  # scanners change their agents
+        missed = np.where(has(flags, Flag.MISS), time, NEVER)
+        misses = [time - senders.earlier(missed, back + 1) < HOUR_SECONDS for back in range(SCAN_REQUESTS)]
+        excused = np.sum(misses, axis=0) >= SCAN_MISSES
+        if not posts_count:
+            last_view = Groups(client).latest(has(flags, Flag.VIEW), time)
+            excused |= ~has(flags, Flag.ASKED) & (time - last_view > 2 * HOUR_SECONDS)
+        rows["flags"][theirs[excused & (theirs >= first_new)]] &= ~Flag.FAILURE
 
     def _firsts(self, chosen: Ints, key: Ints, seconds: int) -> Mask:
         """The chosen rows that are their client's first at their key for that long."""
@@ -84,20 +102,6 @@ class WorkingPaths:
         self.missing.add(take(rows | {"time": missing_since}, lasts[~worked[lasts]]), since)
         working: Mask = (time - served_to_two <= LATELY_SECONDS) & (time - missing_since <= GONE_SECONDS)
         return working
-
-
-def excuse_machines(window: Window, posts_count: bool) -> None:
-    """A failure is not a person's if its client is trying paths that do not exist, or posts without viewing a page."""
-    rows = window.rows
-    failures = np.flatnonzero(has(window.new["flags"], Flag.FAILURE)) + window.first_new
-    theirs = np.flatnonzero(among(rows["client"], rows["client"][failures]))
-    clients, time, flags = Groups(rows["client"][theirs]), rows["time"][theirs], rows["flags"][theirs]
-    missed = np.where(has(flags, Flag.MISS), time, NEVER)
-    misses = np.sum([time - clients.earlier(missed, back + 1) < HOUR_SECONDS for back in range(SCAN_REQUESTS)], axis=0)
-    excused = misses >= SCAN_MISSES
-    if not posts_count:
-        excused |= ~has(flags, Flag.ASKED) & (time - clients.latest(has(flags, Flag.VIEW), time) > 2 * HOUR_SECONDS)
-    rows["flags"][theirs[excused & (theirs >= window.first_new)]] &= ~Flag.FAILURE
 
 
 def failed_logins(requests: pl.DataFrame) -> Mask:

@@ -10,7 +10,7 @@ from feeds import batch
 from feeds.access_logs.behaviour import Flag, Window, has
 from feeds.access_logs.counted import Counted, Metrics, column, summed
 from feeds.access_logs.dimensions import NO_KEY, PLACES, OwnNames, PathNames, keys_named, places, status_ids, text_ids
-from feeds.access_logs.evidence import People, WorkingPaths, excuse_machines, failed_logins
+from feeds.access_logs.evidence import People, WorkingPaths, failed_logins
 from feeds.access_logs.groups import Groups
 from feeds.access_logs.requests import MACHINE, PAGE, Rules
 from feeds.access_logs.stored_rows import Columns
@@ -33,7 +33,9 @@ class WholeSite:
         counts = (kind == PAGE) | self._all_requests
         served = counts & ((status // 100 == 2) | (status == 304))
         missed = counts & ((status == 403) | (status == 404) | (status == 410))
-        broken = self._paths.broken(new | keys, served, missed)
+        # The root answers any query, so a miss on one, such as a scanner's /?author=9, says nothing of the root.
+        probes = (requests["path"] == "/").fill_null(False).to_numpy() & (new["target"] != new["page"])
+        broken = self._paths.broken(new | keys, served, missed & ~probes)
         flags = new["flags"] | served * Flag.SERVED
         flags[missed & ~broken] |= Flag.MISS
         flags[broken | (status >= 500)] |= Flag.FAILURE
@@ -44,8 +46,7 @@ class WholeSite:
         self, every: pl.DataFrame, totals: Metrics, chosen: Ints, requests: pl.DataFrame, window: Window
     ) -> Counted:
         """`totals` are those of every request. The `chosen` among them are `requests`, and the window's new rows."""
-        excuse_machines(window, self._all_requests)
-        people, new, first_new = People(window), window.new, window.first_new
+        people, new, first_new = People(window, self._all_requests), window.new, window.first_new
         known = has(new["flags"], Flag.KNOWN)
         parts = list(self._by_place(requests, window, people))
 
@@ -63,7 +64,7 @@ class WholeSite:
         machines = column(every, "kind") == MACHINE
         machines[chosen] = known
         time, totals = column(every, "time"), {**totals, batch.MACHINES: machines}
-        by_machines = every.select("address", "peer", pl.col("agent").fill_null("no agent")).filter(machines)
+        by_machines = every.select("address", "peer", pl.col("agent").fill_null("unknown agent")).filter(machines)
         agents = text_ids(by_machines["agent"], "machine", self._hash_key)
         parts.append(summed(time, None, totals))
         parts.append(summed(time, text_ids(every["host"], "host", self._hash_key), totals))

@@ -50,7 +50,7 @@ _BOTS = {
 }
 AGENTS = _BROWSERS | _BOTS  # with their short names
 
-_ADDRESSES = 1 << 22  # the size of 100.64.0.0/10, which is nobody's on the internet
+_ADDRESSES = 1 << 17  # the size of 198.18.0.0/15, which is set aside for tests
 _VIEWS_AT_ONCE = 50_000
 _LONGEST_SESSION = 4  # page views; too few for any rule to take a visitor for a machine
 _SESSION_SECONDS = 240
@@ -95,8 +95,8 @@ def visits(traffic: Iterable[SimulatedObservation], seed: int | None) -> Iterato
 
 
 def peers(visitor: pl.Expr) -> pl.Expr:
-    number = visitor * 2_654_435 % _ADDRESSES  # an odd multiplier scatters them, and repeats none
-    return pl.format("100.{}.{}.{}", 64 + number // 65536, number // 256 % 256, number % 256)
+    number = visitor * 81_007 % _ADDRESSES  # an odd multiplier scatters them, and repeats none
+    return pl.format("198.{}.{}.{}", 18 + number // 65536, number // 256 % 256, number % 256)
 
 
 def _pieces(period: SimulatedObservation, random: np.random.Generator) -> Iterator[_Piece]:

@@ -141,7 +141,7 @@ def test_a_page_that_polls_does_not_make_its_reader_a_machine():
     ids=["two public proxies", "five private ones", "a CDN", "a CDN in a log with no agents"],
 )
 def test_a_proxy_is_not_a_machine(disguise):
-    crowd = sorted(people(3, 3000))
+    crowd = people(3, 3000)
     assert Run([hit._replace(**disguise(n)) for n, hit in enumerate(crowd)]).total("pages") == 9000
 
 
@@ -174,6 +174,7 @@ def test_a_failure_is_a_5xx_or_a_miss_on_a_path_that_worked_for_two():
     assert [failed(Hit(HOUR, 2, "/cart", status)) for status in (500, 403, 404, 410, 401, 302)] == [1, 1, 1, 1, 0, 0]
     assert [failed(Hit(HOUR, 2, path, 404)) for path in ("/rare", "/never")] == [0, 0]
     assert failed(Hit(HOUR, 2, "/never", 502)) == 1
+    assert [failed(*people(1, first=5000), Hit(HOUR, 2, path, 404)) for path in ("/", "/?author=9")] == [1, 0]
 
 
 def test_a_visitor_fails_once():
@@ -186,7 +187,8 @@ def test_a_page_that_is_long_gone_or_long_unused_is_not_failing():
 
 
 def test_machines_meet_no_failures():
-    assert failed(*(Hit(HOUR + n, 2, f"/wp-{n}.php", 404) for n in range(5)), Hit(HOUR + 5, 2, "/cart", 404)) == 0
+    scan = [Hit(HOUR + n, 2, f"/wp-{n}.php", 404, BROWSER.format(100 + n)) for n in range(5)]
+    assert failed(*scan, Hit(HOUR + 5, 2, "/cart", 404)) == 0
     assert failed(Hit(HOUR, 2, "/cart", 500, GOOGLEBOT)) == 0
     assert failed(Hit(HOUR, 2, "/cart", 500, method="POST")) == 0
     assert failed(Hit(HOUR - 9, 2, "/cart"), Hit(HOUR, 2, "/cart", 500, method="POST")) == 1
