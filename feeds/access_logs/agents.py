@@ -37,7 +37,7 @@ _NAMES = (
     r"compatible; ?([A-Za-z][A-Za-z _-]{0,30}[A-Za-z])",
     r"^Mozilla.*?((?:HeadlessChrome|Edg|OPR|SamsungBrowser|Firefox|CriOS)/\d{1,4})",
     r"^Mozilla.*?((?:Chrome|Safari)/\d{1,4})",
-    r"^([A-Za-z][A-Za-z _-]{0,30}[A-Za-z\d](?:/\d{1,4}(?:\.\d{1,4}){0,2})?)",
+    r"^([A-Za-z](?:\d?[A-Za-z]|[ _-]){0,30}\d{0,2}(?-u:\b)(?:/\d{1,4}(?:\.\d{1,4}){0,2})?)",
 )
 
 
@@ -84,7 +84,9 @@ def _short_names(agents: pl.Series) -> pl.Series:
     # A browser's version looks like an address.
     texts = agents.str.replace_all(r"(Chrome|Edg|OPR|CriOS)/([0-9]+)[0-9.]*", "$1/$2")
     names = first_match(texts.str.replace_all(ascii_only(_ADDRESSES), " "), *_NAMES)
-    return either(names, "other").zip_with(agents.str.len_bytes() > 1, pl.Series(["no agent"]))
+    return either(names.str.strip_chars_end(" _-"), "other").zip_with(
+        agents.str.len_bytes() > 1, pl.Series(["no agent"])
+    )
 
 
 are_machines = _Remembered(_are_machines, pl.Boolean())

@@ -39,17 +39,13 @@ _MILLISECONDS_IN_TAIL = r'" (\d+)ms$'
 
 # A product and version, as in Mozilla/5.0, marks an agent wherever a site has put it.
 _PRODUCT = r"(?:[A-GI-Za-z]|H[^T])[\w .+-]*/ ?v?\d"  # but not HTTP/1.1
-_NO_AGENT = r"^(?:HTTP/|[\w+-]+://|[\d.:, ]+$)"
 _TRAEFIK_OR_HAPROXY = r'^ \d+ (?:\d+ )?"'  # they leave the agent's place empty unless told otherwise
 _FIRST, _SECOND, _TAIL = pl.col("first"), pl.col("second"), pl.col("tail").fill_null("")
 # The second quoted field, unless only another names a product. Null if the format logs none.
 _AGENT = pl.coalesce(
     *(pl.when(piece.str.contains(ascii_only(f"^{_PRODUCT}"))).then(piece) for piece in (_SECOND, _FIRST)),
     _TAIL.str.extract(ascii_only(f'"({_PRODUCT}{QUOTED})')),
-    pl.when(
-        ~_SECOND.str.contains(ascii_only(_NO_AGENT)),
-        (_SECOND.str.len_bytes() > 1) | ~_TAIL.str.contains(ascii_only(_TRAEFIK_OR_HAPROXY)),
-    ).then(_SECOND),
+    pl.when((_SECOND.str.len_bytes() > 1) | ~_TAIL.str.contains(ascii_only(_TRAEFIK_OR_HAPROXY))).then(_SECOND),
 )
 
 

@@ -78,7 +78,7 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
     repeats = None
     all_json = len(unread.lines) == len(lines) and lines.select(_OBJECT.all()).item()
     if not all_json:
-        unread.lines, repeats = unwrap_text(unread.lines.with_columns(_TEXT.str.strip_chars_end(" \r")))
+        unread.lines, repeats = unwrap_text(unread.lines)
     if pattern:
         unread.read_pattern(_users_format(pattern))
     else:

@@ -5,22 +5,22 @@ import re
 from feeds.access_logs.requests import Account, Block
 
 HEAD_BYTES = 256 << 10
+_START_BYTES = 8192
 
-_METHOD = rb"(?:GET|POST|HEAD)"
-# Nearly every log shows this, and then nothing need be loaded. An error log quotes requests too, after a colon.
-_REQUEST_LINE = re.compile(rb'[^:,;] \\?"' + _METHOD + rb' [^"\n]{0,2000} HTTP/[\d.]+\\?" (?:\d{3}|-) ')
-_W3C_HEADER = re.compile(rb"#Fields:[^\n]{0,4000} (?:sc-status|cs-uri|cs-method)")
-# Every format that needs no --pattern has a status after a separator, and a path or a quote.
-_STATUS = re.compile(rb'[ \t":=|](?:\d{3}|0|-1?)\b')
-# A method with a path, or a browser's agent with a method, is a request in any layout.
+_METHOD = rb"\b(?:GET|POST|HEAD)\b"
+# Nearly every log shows one of these, and then nothing need be loaded. An error log quotes requests after a colon.
+_PLAINLY_A_LOG = re.compile(
+    rb'"(?<=[^:] ")%b [^"\n]{0,2000} HTTP/[\d.]+" (?:\d{3}|-) |#Fields:[^\n]{0,4000} (?:sc-status|cs-uri)' % _METHOD
+)
+_MAYBE_A_LOG = re.compile(rb'GET|POST|HEAD|HTTP/|" \d{3} |[sS]tatus|response|"code"')
+# In a layout that is not known: a method with a path or an agent, or columns for a status and one of those.
 _REQUEST = re.compile(
-    rb'\b%b\b(?:["\t |,;]{1,3}(?:path=)?"?/|.{0,2000}Mozilla/\d)|Mozilla/\d.{0,2000}\b%b\b|(?i:method)" ?: ?"%b"'
-    % (_METHOD, _METHOD, _METHOD)
+    rb'%b(?:["\t |,;]{1,3}(?:path=)?"?/|.*Mozilla/\d)|Mozilla/\d.*%b|(?i:method)" ?: ?"%b' % ((_METHOD,) * 3)
 )
 _ERROR_LOG = re.compile(rb"\[(?:\w+:)?(?:debug|info|notice|warn|error|crit|alert|emerg)\]")
-_TOTALS = re.compile(
-    rb'(?i)(?:^|[",;\t])(?:\w+_)?(?:count|visits|views|pageviews|hits|requests|values?|total)(?:[",;\t\r]|$)', re.M
-)
+_COLUMN = rb'(?im)(?:^|[",;\t])(?:[a-z]{1,20}[_.-])?(?:%b)(?:[",;\t\r]|$)'
+_REQUEST_COLUMNS = (_COLUMN % rb"status(?:_?code)?", _COLUMN % rb"path|ur[il]|agent", rb'[:,;\t] ?"?(?:200|304)\b')
+_TOTALS = _COLUMN % rb"count|visits|visitors|views|pageviews|sessions|hits|requests|values?|total"
 _PARQUET_LOG = re.compile(rb"sc[-_]status|EdgeResponseStatus|elb_status_code|HTTP/[12]\.[01]")
 
 
@@ -29,13 +29,14 @@ def looks_like_log(head: bytes, pattern: str | None) -> bool:
     if head.startswith(b"PAR1"):
         return bool(_PARQUET_LOG.search(head))
     text = head.replace(b"\0", b"")
-    if _REQUEST_LINE.search(text) or _W3C_HEADER.search(text):
+    if _PLAINLY_A_LOG.search(text):
         return True
-    requests = (line for line in text.splitlines() if _REQUEST.search(line[:4000]) and not _ERROR_LOG.search(line))
-    if any(requests) and not _TOTALS.search(text[:4000]):
-        return True
-    if not pattern and not (_STATUS.search(text) and re.search(rb'[/"]', text)):
+    if not pattern and not _MAYBE_A_LOG.search(text):
         return False
+    start = text[:_START_BYTES]
+    requests = (line for line in start.splitlines() if _REQUEST.search(line) and not _ERROR_LOG.search(line))
+    if not re.search(_TOTALS, start) and (any(requests) or all(re.search(each, start) for each in _REQUEST_COLUMNS)):
+        return True
     from feeds.access_logs.parse import read
 
     return bool(read(Block(text + b"\n"), pattern, Account()))

@@ -19,6 +19,7 @@ def unwrap_text(lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | None]
         lines = _joined(
             lines.with_columns(text=pl.when(part).then(_TEXT.str.replace(_KUBERNETES, "")).otherwise(_TEXT)), cut
         )
+    lines = lines.with_columns(_TEXT.str.strip_chars_end(" \r"))
     if not lines["text"].str.contains("message repeated ", literal=True).any():
         return lines, None
     found = lines["text"].str.extract_groups(_REPEATED).struct.unnest()
