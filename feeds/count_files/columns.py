@@ -11,7 +11,7 @@ from feeds.count_files import names
 from feeds.count_files.numbers import MISSING, is_number
 from feeds.count_files.table import SAMPLE_ROWS, Cells, NotCountsError, Table, shown
 from feeds.count_files.times import Times, has_clock, is_numeric_time, is_time, read_times
-from feeds.errors import FeedError
+from feeds.count_files.vendors import EVENT_TABLES, LOG_COLUMNS
 from feeds.options import FeedOptions
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 
@@ -52,10 +52,12 @@ class Columns:
 
     def layout(self, options: FeedOptions) -> Layout:
         source, every = self.table.source, [*range(len(self.names))]
-        by_row = (options.column or "").lower() == "none"
+        by_row = (options.column or "").lower() == "none" or any(signs <= {*self.names} for signs, _ in EVENT_TABLES)
         chosen = None if by_row else self._find(options.column)
         metric = self._metric(options.column) if options.column and chosen is None and not by_row else None
         key = self._find(options.by)
+        if LOG_COLUMNS & {*self.names} and not options.column:
+            raise NotCountsError(f"{source}: is an access log; write it as JSON lines, or describe it with --pattern")
         free = [each for each in every if each not in (chosen, key)]
         time = self._time(free)
         free = [each for each in free if each not in time]

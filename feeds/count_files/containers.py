@@ -5,7 +5,6 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -77,8 +78,8 @@ def _tables(document: Any, source: str) -> Iterator[Table]:
         yield from _search(document, source, [name for name in names if isinstance(name, str)], "", _MAX_DEPTH)
 
 
-def _response(document: Any, shape: Response, source: str) -> Iterator[Table]:
-    tables: dict[tuple[tuple[str, ...], Conventions], list[list[Any]]] = {}
+def _response(document: Any, shape: Response, source: str) -> list[Table]:
+    tables: dict[tuple[tuple[str, ...], Conventions], list[Any]] = {}
     for series in pick(document, shape.series) if shape.series else [document]:
         rows = [pick(row, shape.cells) for row in pick(series, shape.rows)]
         if shape.by_column:
@@ -87,7 +88,7 @@ def _response(document: Any, shape: Response, source: str) -> Iterator[Table]:
         for total in pick(series, shape.row_count):
             if isinstance(total, int) and total > len(rows):
                 raise FeedError(f"{source}: holds {len(rows)} of the report's {total} rows; raise the request's limit")
-        labels = {}
+        labels: dict[str, Any] = {}
         for found in pick(series, shape.labels):
             labels = found if isinstance(found, dict) else {shape.labels: found}
         if COUNTER.fullmatch(name := str(labels.get("__name__"))):
@@ -103,16 +104,9 @@ def _response(document: Any, shape: Response, source: str) -> Iterator[Table]:
             listed=(*listed[:1], *listed[-1:]),
             asked_until="".join(map(str, pick(series, shape.asked_until))),
         )
-        tables.setdefault((tuple(names), conventions), []).extend([*row, labels] for row in rows)
-    for (columns, conventions), rows in tables.items():
-        records = [{**dict(zip(columns, row, strict=False)), **_as_labels(row[-1], columns)} for row in rows]
-        table = _from_rows(records, source)
-        table.conventions = conventions
-        yield table
-
-
-def _as_labels(labels: dict[str, Any], taken: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name, value in labels.items() if name not in taken}
+        records = (labels | dict(zip(names, row, strict=True)) for row in rows)
+        tables.setdefault((tuple(names), conventions), []).extend(records)
+    return [replace(_from_rows(rows, source), conventions=conventions) for (_, conventions), rows in tables.items()]
 
 
 def _zone(name: str, source: str) -> ZoneInfo:
@@ -197,7 +191,7 @@ def _flattened(record: dict[str, Any], parent: str = "", depth: int = _MAX_DEPTH
 
 def _is_record(node: Any) -> bool:
     """Whether it is one row, and not a report or a map by time that holds rows of its own."""
-    if not isinstance(node, dict) or not node or _is_a_time(next(iter(node))):
+    if not isinstance(node, dict) or not node or _is_a_time(first := next(iter(node))) or first.isdigit():
         return False
     holds_rows = any(_is_nested(row) for rows in node.values() if isinstance(rows, list) for row in rows[:1])
     flat = _flattened(node)

@@ -1,5 +1,6 @@
 """Read a table's rows of data, leaving out its totals, footers and whatever is no visit."""
 
+import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,16 +11,17 @@ import pandas as pd
 from feeds.batch import NO_ZONE, SITE, Ints, Key, Mask, key_id
 from feeds.count_files import names
 from feeds.count_files.columns import Columns, Layout
-from feeds.count_files.grids import kinds, row_of
+from feeds.count_files.grids import kinds
 from feeds.count_files.numbers import is_number, read_counts
-from feeds.count_files.table import Cells, Conventions, NotCountsError, Table, check_limit, shown
+from feeds.count_files.table import MAX_ROWS, Cells, Conventions, NotCountsError, Table, check_limit, shown, where
 from feeds.count_files.vendors import EVENT_TABLES, INCREASE, SITE_ROWS
 from feeds.errors import FeedError
+from feeds.limits import MAX_COUNT
 from feeds.options import FeedOptions
 from feeds.periods import HOUR_SECONDS
 
 MAX_KEYS = 100_000
-_DAMAGED_TIME = re.compile(r"\W?\d+([-/.:T]|$)|.*\d:\d\d")
+_DAMAGED_TIME = re.compile(r"\W?\d+([-/.:T]|$)")
 
 
 @dataclass(kw_only=True)
@@ -64,26 +66,16 @@ def read_entries(table: Table, options: FeedOptions, note: Callable[[str], None]
 
     size = len(body.lines)
     count = np.ones(size, np.int64) if layout.count is None else read_counts(body, body.columns[layout.count], mark)
-    key, keys = _keys(body, layout.key)
-    label = np.zeros(size, np.uint64)
+    frame = _frame(times.wall[rows], times.offset[rows], count) if times else _frame(np.arange(size), NO_ZONE, count)
+    frame["key"], keys = _keys(body, layout.key)
+    if layout.hours is not None:
+        frame["seconds"] = _seconds(body, body.columns[layout.hours])
     for column in layout.others if layout.count is not None else ():
-        label = label * 31 + pd.util.hash_array(body.columns[column])
-    frame = pd.DataFrame(
-        {
-            "wall": times.wall[rows] if times else np.arange(size),
-            "offset": times.offset[rows] if times else NO_ZONE,
-            "count": count,
-            "seconds": np.nan if layout.hours is None else _seconds(body, body.columns[layout.hours]),
-            "key": key,
-            "label": label,
-        },
-        copy=False,
-    )
+        frame["label"] = frame.label * 31 + pd.util.hash_array(body.columns[column])
     is_total = _totals(body, columns, layout, frame, options) if times else np.zeros(size, bool)
-    frame["in_site"] = True
     if is_total.any():
         frame["in_site"] = is_total | ~(moment := frame.wall - frame.offset).isin(moment[is_total])
-        frame["key"] = np.where(is_total, SITE, key)
+        frame["key"] = frame.key.where(~is_total, SITE)
     if layout.count is not None and layout.rivals:
         taken, rivals = columns.title(layout.count), columns.titles(layout.rivals)
         note(f"{table.source}: counting {taken}, not {rivals}; --column chooses another")
@@ -103,47 +95,60 @@ def read_entries(table: Table, options: FeedOptions, note: Callable[[str], None]
     )
 
 
+def read_plain(rows: bytes) -> pd.DataFrame | None:
+    """The frame of lines that each hold an ISO time and a count, or None if any is otherwise."""
+    lines = rows.count(b"\n") + (not rows.endswith(b"\n"))
+    if lines > MAX_ROWS or rows.count(b",") != lines or rows.translate(None, b"0123456789-:T Z+,\r\n"):
+        return None
+    try:
+        frame = pd.read_csv(io.BytesIO(rows), header=None, parse_dates=[0], low_memory=False)
+    except ValueError:
+        return None
+    time, count = frame[0], frame[1]
+    if time.dtype.kind != "M" or count.dtype != np.int64 or time.hasnans or not count.between(0, MAX_COUNT).all():
+        return None
+    offset = time.dt.tz.utcoffset(None) if time.dt.tz else None
+    wall = time.dt.tz_localize(None).to_numpy().astype("datetime64[s]").view(np.int64)
+    return _frame(wall, NO_ZONE if offset is None else int(offset.total_seconds()), count.to_numpy())
+
+
+def _frame(wall: Ints, offset: Ints | int, count: Ints) -> pd.DataFrame:
+    defaults = {"seconds": np.nan, "key": SITE, "label": np.uint64(0), "in_site": True}
+    return pd.DataFrame({"wall": wall, "offset": offset, "count": count} | defaults, copy=False)
+
+
 def _check_others_hold_no_data(table: Table, layout: Layout, cells: Cells, timed: Mask, mark: str) -> None:
     """A row without a time must be blank, a comment, a footer or a total."""
-    if timed.all():
-        return
-    data = np.flatnonzero(timed)
-    others = np.flatnonzero(~timed)
-    others = others[np.any([column[others] != "" for column in table.columns], axis=0)]
-    for row in others.tolist():
-        texts, time = row_of(table, row), cells[row].strip(" ?")
-        if texts[0].startswith("#") or any(map(_mentions_total, texts)):
+    data, others = np.flatnonzero(timed), np.flatnonzero(~timed)
+    for row in others[np.any([column[others] != "" for column in table.columns], axis=0)].tolist():
+        texts, time = table.row(row), cells[row].strip(" ?")
+        if texts[0].startswith("#") or _mentions_total(time):
             continue
-        has_count = layout.count is not None and is_number(texts[layout.count])
-        if not _DAMAGED_TIME.fullmatch(time) and not re.match(r"\d+[-/.:]", time):
-            if not has_count and (layout.count is not None or len(kinds(texts).replace(" ", "")) < 2 or time):
+        if _DAMAGED_TIME.match(time):
+            raise table.fault(row, time, "is not a time")
+        is_filled = len(kinds(texts).replace(" ", "")) > 1
+        if any(map(_mentions_total, texts)) or not (
+            is_filled if layout.count is None else is_number(texts[layout.count])
+        ):
+            continue
+        if layout.count is not None and len(data) and not data[0] < row < data[-1]:
+            # Google Analytics' total is of distinct users, so it need not be the sum.
+            both = table.take(timed | (table.lines == table.lines[row]))
+            counts = read_counts(both, both.columns[layout.count], mark).clip(0)
+            if table.dates or 2 * counts[0 if row < data[0] else -1] == counts.sum():
                 continue
-            if layout.count is not None and len(data) and not data[0] < row < data[-1]:
-                # Google Analytics' total is of distinct users, so it need not be the sum.
-                counts = read_counts(
-                    table, np.where(timed | (table.lines == table.lines[row]), table.columns[layout.count], ""), mark
-                )
-                if table.dates or counts[row] == counts[timed].clip(0).sum():
-                    continue
-        whole = np.array([", ".join(filter(None, texts))], object)
-        culprit, reason = (cells[row : row + 1], "is not a time") if time else (whole, "has no time")
-        table.take(slice(row, row + 1)).refuse(np.array([True]), culprit, reason)
+        raise table.fault(row, time or ", ".join(filter(None, texts)), "is not a time" if time else "has no time")
 
 
 def _mentions_total(cell: str) -> bool:
-    return "/" not in cell[:1] and any(map(names.TOTAL.fullmatch, names.plain(cell).split()))
+    return not cell.startswith("/") and any(map(names.TOTAL.fullmatch, names.plain(cell).split()))
 
 
 def _timeless_rows(table: Table, layout: Layout) -> Mask:
     if layout.count is None:
         raise NotCountsError(f"{table.source}: has no column of times, so its rows cannot be counted as visits")
-    is_filled: Mask = np.any([_where(cells, lambda cell: bool(cell.strip())) for cells in table.columns], axis=0)
-    return is_filled & ~_where(table.columns[0], lambda cell: cell.startswith("#") or _mentions_total(cell))
-
-
-def _where(cells: Cells, test: Callable[[str], object]) -> Mask:
-    codes, distinct = pd.factorize(cells)
-    return np.array([bool(test(cell)) for cell in distinct], bool)[codes]
+    is_filled: Mask = np.any([where(cells, bool) for cells in table.columns], axis=0)
+    return is_filled & ~where(table.columns[0], lambda cell: cell.startswith("#") or _mentions_total(cell))
 
 
 def _wanted(columns: Columns, layout: Layout, kept: Mask, options: FeedOptions, note: Callable[[str], None]) -> Mask:
@@ -151,32 +156,28 @@ def _wanted(columns: Columns, layout: Layout, kept: Mask, options: FeedOptions, 
     table = columns.table
     named = dict(zip(columns.names, table.columns, strict=True))
     if layout.metric:
-        return _where(table.columns[layout.metric[0]], lambda cell: cell.strip() in layout.metric[1:])  # type: ignore[index]
+        return where(table.columns[layout.metric[0]], layout.metric[1].__eq__)
     for signs, page_view in EVENT_TABLES:
         if signs <= named.keys():
-            layout.count, layout.rank = None, 0
-            tests = (_where(named[name], re.compile(cell, re.I).fullmatch) for name, cell in page_view.items())
-            return np.logical_and.reduce([*tests])  # type: ignore[no-any-return]
-    if not layout.time and "key" in named and "hours" in named:
-        return _where(named["key"], lambda cell: not cell)
+            tests = [where(named[name], re.compile(cell, re.IGNORECASE).fullmatch) for name, cell in page_view.items()]
+            return np.asarray(np.all(tests, axis=0))
+    if not layout.time and "key" in named:
+        return ~where(named["key"], bool)
     for column in layout.others:
-        name = columns.names[column]
-        values = sorted(
-            {cell.strip() for cell in pd.unique(table.columns[column][kept])[:100]} - {""}, key=names.count_rank
-        )
-        if len(values) < 2 or all(map(is_number, values)) and not names.EVENT.fullmatch(name):
+        name, cells = columns.names[column], table.columns[column]
+        values = sorted({cell.strip() for cell in pd.unique(cells[kept])[:100]}, key=names.count_rank)
+        ranks, listed = [names.count_rank(value) for value in values], ", ".join(map(shown, values[:6]))
+        if len(values) < 2:
             continue
-        listed = ", ".join(map(shown, values[:6]))
         if layout.count is None and names.EVENT.fullmatch(name) and not options.column:
             raise FeedError(
                 f"{table.source}: {columns.title(column)} holds {listed}, so not every row is a page view; "
                 "name the one to count with --column, or count them all with --column none"
             )
-        ranks = [names.count_rank(value) for value in values if not value.startswith("/")]
-        if names.METRIC.fullmatch(name) and ranks and ranks[0] < min(names.LIKELY, *ranks[1:]):
+        if names.METRIC.fullmatch(name) and ranks[0] < min(names.LIKELY, *ranks[1:]):
             note(f"{table.source}: counting {shown(values[0])} among {listed}; --column chooses another")
-            return _where(table.columns[column], lambda cell, best=values[0]: cell.strip() == best)  # type: ignore[misc]
-        are_metrics = names.METRIC.fullmatch(name) or (len(ranks) == len(values) and ranks[-1] <= names.LIKELY)
+            return where(cells, values[0].__eq__)
+        are_metrics = names.METRIC.fullmatch(name) or (ranks[-1] <= names.LIKELY and "/" not in listed)
         if are_metrics and layout.count is not None and not options.sum:
             raise FeedError(f"{table.source}: has rows for {listed}; name one with --column, or add them with --sum")
     return kept
@@ -190,7 +191,7 @@ def _totals(body: Table, columns: Columns, layout: Layout, frame: pd.DataFrame, 
     is_total = np.zeros(len(frame), bool)
     for column in [*layout.others, *([] if layout.key is None else [layout.key])] if layout.count is not None else ():
         if not all(map(is_number, columns.samples[column])):
-            is_total |= _where(body.columns[column], lambda cell: names.TOTAL.fullmatch(cell.strip(" ():").lower()))
+            is_total |= where(body.columns[column], lambda cell: names.TOTAL.fullmatch(cell.strip(" ():").lower()))
     if not is_total.any():
         return is_total
     counts, moment = frame["count"].clip(0), frame.wall - frame.offset
@@ -199,8 +200,9 @@ def _totals(body: Table, columns: Columns, layout: Layout, frame: pd.DataFrame, 
     if (totals["sum"] == parts["sum"])[beside].all():
         return is_total
     if (totals["sum"] >= parts["max"])[beside].all() and not options.sum:
-        rows = np.array([", ".join(row_of(body, int(is_total.argmax())))] * len(frame), object)
-        body.refuse(is_total, rows, "may be a total, but is not the sum of the rest; remove such rows, or pass --sum")
+        row = int(is_total.argmax())
+        reason = "may be a total, but is not the sum of the rest; remove such rows, or pass --sum to add them in"
+        raise body.fault(row, ", ".join(body.row(row)), reason)
     return np.zeros(len(frame), bool)
 
 

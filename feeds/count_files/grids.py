@@ -13,15 +13,15 @@ import pandas as pd
 
 from feeds.count_files import names
 from feeds.count_files.numbers import MISSING, is_number
-from feeds.count_files.table import SAMPLE_ROWS, Table, check_limit, check_size, shown
-from feeds.count_files.times import is_time
+from feeds.count_files.table import SAMPLE_ROWS, Table, check_limit, check_size, shown, where
+from feeds.count_files.times import is_numeric_time, is_time
 from feeds.errors import FeedError
 from feeds.limits import MAX_LINE_BYTES
 
 _NO_SEPARATOR = "\x1f"
 # Columns that are lined up, or else single spaces that are not within a time.
 _SPACES = (rb" {2,}", rb"(?i):? +(?!\d\d?:\d\d|[ap]m\b|[-+]\d\d:?\d\d|utc\b|(?<=date )time| )")
-_COMMENT = re.compile(rb"^#[ \-].*", re.MULTILINE)
+_COMMENT = re.compile(rb"^#[ ~-].*", re.MULTILINE)
 _DUCKDB_TYPES = re.compile("^│.*(?=\n├)".encode(), re.MULTILINE)
 _RULE = re.compile(r"[-+=:─-╿ ]*")
 _MAX_TABLES = 10_000
@@ -32,8 +32,8 @@ def read_grid(text: bytes, source: str) -> Table:
     check_size(source, text.count(b"\n"), 1)
     if text.startswith("┌".encode()):
         text = _DUCKDB_TYPES.sub(b"", text, count=1).replace("│".encode(), b"|")
-    if b"#" in text:
-        text = _COMMENT.sub(lambda comment: re.sub(rb'[",;|\t]', b" ", comment[0]), text)
+    if b"#" in text:  # a comment is one cell
+        text = _COMMENT.sub(lambda comment: re.sub(rb'[",;|\t ]', b"~", comment[0]), text)
     text, separator = _separated(text)
     characters = np.frombuffer(text + b"\n", np.uint8)
     ends = np.flatnonzero(characters == ord("\n"))
@@ -53,11 +53,12 @@ def read_grid(text: bytes, source: str) -> Table:
     columns = [frame[column].to_numpy() for column in frame]
     grid = Table(source, [""] * width, columns, np.arange(len(frame)) + 1, separator=separator)
     if len(frame) < len(ends) - text.endswith(b"\n"):
-        rows = np.array([separator.join(row) for row in zip(*columns, strict=True)], object)
+        rows = [separator.join(row) for row in zip(*columns, strict=True)]
         breaks = np.array([row.count("\n") for row in rows])
         grid.lines += breaks.cumsum() - breaks
-        swallows = [any(map(is_time, re.split(f"[\n{separator}]", row.partition("\n")[2]))) for row in rows]
-        grid.refuse(np.array(swallows) & ~np.array([is_time(cell) for cell in columns[-2]]), rows, "has a stray quote")
+        for row in np.flatnonzero(breaks).tolist():
+            if sum(map(is_time, re.split(f"[\n{separator}]", rows[row]))) > sum(map(is_time, grid.row(row))):
+                raise grid.fault(row, rows[row], "has a stray quote, which swallows the next rows")
     return grid
 
 
@@ -68,9 +69,10 @@ def _separated(text: bytes) -> tuple[bytes, str]:
 
     def merit(sample: bytes, separator: str) -> tuple[int, bool]:
         lines = sample.decode(errors="replace").split("\n")
-        rows = [kinds(next(csv.reader([line], delimiter=separator, skipinitialspace=True))) for line in lines]
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+        found = [kinds(row) + "t" * any(is_numeric_time(cell, serial=False) for cell in row) for row in rows]
         # 1,204 is one number, unless a header has two names.
-        return sum(2 * ("t" in row) + ("n" in row) for row in rows), len(rows[0]) > 1 and not is_number(lines[0])
+        return sum(2 * ("t" in row) + ("n" in row) for row in found), len(found[0]) > 1 and not is_number(lines[0])
 
     def tabbed(sample: bytes, spaces: bytes) -> bytes:
         return re.sub(spaces, b"\t", re.sub(rb"(?m)^ +", b"", sample))
@@ -79,7 +81,7 @@ def _separated(text: bytes) -> tuple[bytes, str]:
     separator = max([_NO_SEPARATOR, *marks], key=lambda mark: merit(top, mark))
     if separator == _NO_SEPARATOR and b" " in top:
         spaces = max(_SPACES, key=lambda spaces: merit(tabbed(top, spaces), "\t"))
-        if merit(tabbed(top, spaces), "\t")[0] > merit(top, separator)[0]:
+        if merit(tabbed(top, spaces), "\t")[0] > 1.4 * merit(top, separator)[0]:  # not just in a footer
             return tabbed(text, spaces), "\t"
     return text, separator
 
@@ -91,10 +93,6 @@ def kinds(cells: list[str]) -> str:
         else "n" if is_number(cell) else "t" if is_time(cell) else "x"
         for cell in cells
     ).rstrip()  # fmt: skip
-
-
-def row_of(table: Table, row: int) -> list[str]:
-    return [cells[row].strip() for cells in table.columns]
 
 
 def tables_in(grid: Table) -> Iterator[Table]:
@@ -120,15 +118,11 @@ def _known_headers(grid: Table) -> Iterator[int]:
     rows = np.arange(len(grid.lines))
     for cells in grid.columns:
         rows = rows[~np.strings.isdigit(cells[rows].astype("U1"))]
-    is_named = np.zeros(len(rows), bool)
-    for cells in grid.columns:
-        codes, distinct = pd.factorize(cells[rows])
-        is_named |= np.array([_is_known(cell) for cell in distinct], bool)[codes]
-    for row in rows[is_named].tolist():
-        own = kinds(cells := row_of(grid, row))
-        if "t" in own or "n" in own or re.match("#.", cells[0]):
+    for row in rows[np.any([where(cells[rows], _is_known) for cells in grid.columns], axis=0)].tolist():
+        own = kinds(grid.row(row))
+        if "t" in own or "n" in own or re.match("#.", grid.columns[0][row]):
             continue
-        following = (row_of(grid, each) for each in range(row + 1, min(row + 20, len(grid.lines))))
+        following = (grid.row(each) for each in range(row + 1, min(row + 20, len(grid.lines))))
         below = next((kind for each in following if (kind := kinds(each)) and not each[0].startswith("#")), "")
         if re.search("[nt]", below) and (own.count("x") > 1 or len(own) >= len(below)):
             yield row
@@ -142,7 +136,7 @@ def _first_row(grid: Table) -> tuple[int | None, int, str] | None:
     """Where the header and the first row of data are, and the kinds of cell that most rows have."""
     filled = np.flatnonzero(np.any([cells[:50_000] != "" for cells in grid.columns], axis=0)).tolist()
     texts = (row for row in filled if not re.match("#.", grid.columns[0][row]))
-    rows = {row: kinds(row_of(grid, row)) for row in islice(texts, SAMPLE_ROWS)}
+    rows = {row: kinds(grid.row(row)) for row in islice(texts, SAMPLE_ROWS)}
     data = Counter(kind for kind in reversed(rows.values()) if re.search("[nt]", kind))
     if not data:
         return None
@@ -150,18 +144,18 @@ def _first_row(grid: Table) -> tuple[int | None, int, str] | None:
     column = usual.index("t" if "t" in usual else "n")
     first = next(row for row, kind in rows.items() if kind[column : column + 1] == usual[column])
     above = [row for row, kind in rows.items() if row < first and kind and len(kind) >= len(usual)]
-    if above and "n" in rows[above[-1]] and row_of(grid, above[-1])[:2] != ["", "0"]:  # pandas calls a column 0
+    if above and "n" in rows[above[-1]] and grid.row(above[-1])[:2] != ["", "0"]:  # pandas calls a column 0
         return above[-2] if len(above) > 1 else None, above[-1], usual
     return above[-1] if above else None, first, usual
 
 
 def _table(grid: Table, header: int | None, first: int, dates: tuple[str, ...]) -> Table:
     body = grid.take(slice(first, None))
-    titles = grid.names if header is None else row_of(grid, header)
+    titles = grid.names if header is None else grid.row(header)
     used = [place for place, cells in enumerate(body.columns) if titles[place] or any(map(str.strip, cells))]
-    if header is not None and grid.separator == "," and not titles[used[-1]]:
-        reason = "is in no column; a number with a comma in it needs quotes"
-        body.refuse(np.array([cell.isdigit() for cell in body.columns[used[-1]]]), body.columns[used[-1]], reason)
+    if header is not None and grid.separator == "," and used and not titles[used[-1]]:
+        for row in np.flatnonzero(where(body.columns[used[-1]], str.isdigit))[:1]:
+            raise body.fault(row, ",".join(body.row(row)), "has too many cells; a number with a comma needs quotes")
     return replace(
         body, names=[titles[each] for each in used], columns=[body.columns[each] for each in used], dates=dates
     )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from feeds.batch import NO_ZONE
 from feeds.count_files.containers import BINARY, not_counts, read_tables
-from feeds.count_files.entries import Entries, read_entries
+from feeds.count_files.entries import Entries, read_entries, read_plain
 from feeds.count_files.series import Series, make_series
 from feeds.count_files.steps import find_step
 from feeds.count_files.table import MAX_BYTES, NotCountsError, Table, check_limit, check_size
@@ -25,6 +25,8 @@ from feeds.streams import Pipe, open_bytes
 KEPT_ROWS = 20_000  # of a followed pipe, beyond those of the period that they start in
 _BATCH_BYTES = 8 << 20
 _LULL_SECONDS = 0.05
+_LONG_BYTES = 200_000
+_PLAIN_TOP = re.compile(rb"([\w ]*,[\w ]+\r?\n)?(?P<rows>(\d{4}-\d\d-\d\d[T ][\d:Z+-]+,\d+\r?\n){100})")
 
 
 class Input:
@@ -38,6 +40,14 @@ class Input:
         self._controls = controls
         self._note = note
         self._steps: dict[str, int] = {}
+
+    def _read(self, content: bytes) -> list[Entries]:
+        """A long file of ISO times and whole numbers is judged by its top. pandas reads it with no text for each cell."""
+        if len(content) > _LONG_BYTES and (top := _PLAIN_TOP.match(content)):
+            [entries] = self._entries(read_tables(top[0], self.name), content)
+            if entries.count_title and (frame := read_plain(content[top.start("rows") :])) is not None:
+                return [replace(entries, frame=frame)]
+        return self._entries(read_tables(content, self.name), content)
 
     def _entries(self, tables: list[Table], content: bytes) -> list[Entries]:
         """Those of the best-named counts, and any others that are of other times."""
@@ -96,7 +106,7 @@ class FileInput(Input):
         now = self._controls.now()
         written = min(now, datetime.fromtimestamp(status.st_mtime, now.tzinfo))
         self.is_begun = content.count(b"\n") < 2 and _is_in_lines(content) and not re.search(rb"\d", content)
-        found = self._entries(read_tables(content, self.name), content)
+        found = self._read(content)
         if is_found and found[0].timeless:
             raise NotCountsError(f"{path}: has no column of times")
         self.series, self.fault = [self._series(entries, written) for entries in found], ""
@@ -109,74 +119,68 @@ class PipeInput(Input):
     ended = False
     _pending = b""
     _top = b""  # all that came before the first row
-    _header = b""
     _lines = 0  # how many have been read since
     _held: Entries | None = None
     _earliest: int | None = None  # rows before this have been let go
 
     def poll(self, pipe: Pipe, timeout: float) -> bool:
-        follow, stop = self._controls.follow, self._controls.stop
-        chunks, size, deadline = [self._pending], len(self._pending), time.monotonic() + 0.5
-        while not self.ended and not (
-            follow and (size > len(self._pending) + _BATCH_BYTES or time.monotonic() > deadline)
-        ):
-            chunk = pipe.take(timeout if len(chunks) == 1 else _LULL_SECONDS)
-            self.ended = chunk is None
-            if not chunk and (follow or stop.is_set()):
-                break
-            chunks.append(chunk or b"")
-            check_limit(self.name, size := size + len(chunks[-1]), MAX_BYTES, "bytes")
-            if stop.is_set() and time.monotonic() > deadline:
-                break
-        if size == len(self._pending) and not self.ended:
-            return False
-        content = b"".join(chunks)
-        cut = len(content) if self.ended else content.rfind(b"\n") + 1 if _is_in_lines(content) else 0
-        content, self._pending = content[:cut], content[cut:]
-        if self._held:
-            return self._add(content)
-        try:
-            found = self._entries(tables := read_tables(content, self.name), content)
-        except NotCountsError:
-            if self.ended:
-                raise
-            self._pending = content + self._pending
-            return False
-        if self.ended or not follow or tables[0].unit != "line":
-            self.series = [self._series(entries, self._controls.now()) for entries in found]
-            self._pending = content + self._pending if follow else b""
+        """Read what has come, and say whether it held any rows."""
+        closed = self._fill(pipe, timeout)
+        content = self._pending
+        cut = len(content) if closed else content.rfind(b"\n") + 1 if _is_in_lines(content) else 0
+        content, self.ended = content[:cut], closed
+        if not (self._controls.follow or self._controls.stop.is_set()):
+            self.series = [self._series(entries, self._controls.now()) for entries in self._read(content)]
             return True
-        *top, rest = content.split(b"\n", int(tables[0].lines[0]) - 1)
-        self._top, self._header = (
-            content[: len(content) - len(rest)],
-            top[-1] + b"\n" if top and top[-1].strip() else b"",
-        )
-        return self._add(rest)
+        if not self._held:
+            try:
+                found = self._entries(tables := read_tables(content, self.name), content)
+            except NotCountsError:
+                if closed:
+                    raise
+                return False
+            if not self._controls.follow or tables[0].unit != "line" or not _is_in_lines(content):
+                self.series = [self._series(entries, self._controls.now()) for entries in found]
+                return True
+            self._top = content.removesuffix(content.split(b"\n", int(tables[0].lines[0]) - 1)[-1])
+            content, self._pending = content[len(self._top) :], self._pending[len(self._top) :]
 
-    def _add(self, content: bytes) -> bool:
-        """A repeated header starts a newer export, whose counts replace the earlier ones."""
-        exports = (b"\n" + content).split(b"\n" + self._header[:-1] + b"\n") if self._header else [b"\n" + content]
-        series: list[Series] = []
-        for number, export in enumerate(exports):
-            if number:
-                self._held, self._earliest, self._lines = (
-                    self._held and replace(self._held, frame=self._held.frame[:0]),
-                    None,
-                    self._lines + 1,
-                )
-            lines = (export[1:] if number == 0 else export) + b"\n" * (number < len(exports) - 1 and bool(export))
-            tables = read_tables(self._top + lines, self.name)
-            for table in tables:
-                table.lines = table.lines + self._lines
-            self._lines += lines.count(b"\n")
-            if any(any(map(str.strip, cells)) for table in tables for cells in table.columns):
-                series.append(self._series(self._hold(self._entries(tables, lines)), self._controls.now()))
-                if self._earliest is not None and len(series[-1].covered):
-                    series[-1].covered[0, 0] -= self._held.frame.wall.min() - self._earliest  # type: ignore[union-attr]
-        for earlier in series[:-1]:
-            earlier.site = earlier.site[earlier.site.time < series[-1].site.time.iloc[0]]
-        self.series = [each for each in series if len(each.site)] or self.series
-        return bool(series)
+        # A repeated header starts a newer export, whose counts replace the earlier ones. Each is a batch.
+        header = self._top[self._top.rfind(b"\n", 0, -1) + 1 :]
+        is_newer = bool(header.strip()) and content.startswith(header)
+        if header.strip() and (cut := content.find(b"\n" + header) + 1):
+            content, self.ended = content[:cut], False
+        self._pending = self._pending[len(content) :]
+        if is_newer and self._held:
+            self._held, self._earliest = replace(self._held, frame=self._held.frame[:0]), None
+        tables = read_tables(self._top + content, self.name) if content else []
+        tables = [replace(table, lines=table.lines + self._lines) for table in tables]
+        self._lines += content.count(b"\n")
+        try:
+            held = self._hold(self._entries(tables, content))
+        except NotCountsError:
+            if re.search(rb"(?m)^[^#(].*\d[-:/.]\d", content):  # more than a header, a comment or a footer
+                raise
+            return False
+        self.series = [self._series(held, self._controls.now())]
+        if self._earliest is not None and len(covered := self.series[0].covered):
+            covered[0, 0] -= held.frame.wall.min() - self._earliest
+        return True
+
+    def _fill(self, pipe: Pipe, timeout: float) -> bool:
+        """Take all of it or, when following, what comes without a lull. Says whether the pipe has closed."""
+        follow, stop, deadline = self._controls.follow, self._controls.stop, time.monotonic() + timeout
+        content = bytearray(self._pending)
+        while (chunk := pipe.take(_LULL_SECONDS)) is not None:
+            content += chunk
+            check_limit(self.name, len(content), MAX_BYTES, "bytes")
+            grown = len(content) - len(self._pending)
+            if (follow or stop.is_set()) and (
+                (grown and not chunk) or grown > _BATCH_BYTES or time.monotonic() > deadline
+            ):
+                break
+        self._pending = bytes(content)
+        return chunk is None
 
     def _hold(self, found: list[Entries]) -> Entries:
         new, old = found[0], self._held

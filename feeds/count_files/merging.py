@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from feeds.batch import NO_ZONE, SITE, UNKNOWN, CountBatch, Ints, Offsets, Rows, Stretch
+from feeds.batch import NO_ZONE, SITE, UNKNOWN, CountBatch, Ints, Mask, Offsets, Rows, Stretch
 from feeds.count_files.entries import MAX_KEYS
 from feeds.count_files.series import Series
 from feeds.count_files.steps import IRREGULAR
@@ -51,14 +51,16 @@ def _check_fit(part: Series, first: Series, period: timedelta) -> None:
     if part.step > period.total_seconds() or (part.step and period.total_seconds() % part.step):
         step = format_period(timedelta(seconds=max(part.step, 60)))
         raise FeedError(
-            f"{part.source}: each row covers {step}, which cannot be split into {format_period(period)}; use --every {step}"
+            f"{part.source}: each row covers {step}, which cannot be split into {format_period(period)}; "
+            f"use --every {step}"
         )
     if part is not first and (part.timeless or first.timeless):
         raise FeedError(f"{first.source} and {part.source} cannot be joined, for counts without times have no order")
     if (part.site.offset.iloc[0] == NO_ZONE) != (first.site.offset.iloc[0] == NO_ZONE):
         raise FeedError(f"{first.source} and {part.source} are not on the same clock; name its zone with --tz")
     if not part.timeless:
-        check_span(*(from_seconds(int(part.site.time.iloc[end]), None) for end in (0, -1)), period, part.source)  # type: ignore[call-arg,arg-type]
+        start, end = (from_seconds(int(time), None) for time in part.site.time.iloc[[0, -1]])
+        check_span(start, end, period, part.source)
 
 
 def _merged(
@@ -96,8 +98,8 @@ def _merged(
     return site.sort_values("time", kind="stable"), keyed, covered
 
 
-def _among(site: pd.DataFrame, slots: pd.DataFrame) -> Ints:
-    return pd.MultiIndex.from_frame(site[["slot", "part"]]).isin(pd.MultiIndex.from_frame(slots[["slot", "part"]]))  # type: ignore[return-value]
+def _among(site: pd.DataFrame, slots: pd.DataFrame) -> Mask:
+    return pd.MultiIndex.from_frame(site[["slot", "part"]]).isin(pd.MultiIndex.from_frame(slots[["slot", "part"]]))
 
 
 def _agreed(slots: pd.DataFrame, parts: Sequence[Series], length: float) -> pd.DataFrame:
@@ -137,7 +139,7 @@ def _unknown_slots(part: Series, number: int, site: pd.DataFrame, length: timede
 
 
 def _without(covered: list[Stretch], slots: Ints, length: int) -> list[Stretch]:
-    pieces = []
+    pieces: list[Stretch] = []
     for start, end in joined(covered, seam=0):
         within = slots[slots.searchsorted(start - length, "right") : slots.searchsorted(end)].tolist()
         pieces += zip([start, *(slot + length for slot in within)], [*within, end], strict=True)

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from feeds.batch import NO_ZONE, SITE, UNKNOWN, Ints, Key, Mask
 from feeds.clock import Clock
@@ -23,6 +24,8 @@ from feeds.periods import HOUR_SECONDS as HOUR
 from feeds.periods import SHORTEST_PART_SECONDS, floor_to_period, from_seconds, to_seconds
 from feeds.periods import WEEK_SECONDS as WEEK
 
+_NO_LABEL = "as they are; if the clocks went back then, name the zone with --tz"
+
 
 @dataclass(kw_only=True)
 class Series:
@@ -32,7 +35,6 @@ class Series:
     keyed: pd.DataFrame  # time, key and count
     keys: dict[int, Key]
     covered: Ints  # a start and an end for each stretch in which an absent row is 0
-    omits_zeros: bool
     timeless: bool
 
 
@@ -46,10 +48,8 @@ def make_series(
     site = frame.loc[slice(None) if frame.in_site.all() else frame.in_site, ["time", "offset", "count", "seconds"]]
     if not np.all(np.diff(site.time) > 0):
         if entries.count_title and not options.by and site.time.duplicated().any():
-            apart = entries.label_titles and f"; --by {entries.label_titles.split(', ')[0]} keeps them apart"
-            note(
-                f"{source}: adding up the rows of each time{apart or '; if the clocks went back, name the zone with --tz'}"
-            )
+            advice = f"over {entries.label_titles}; --by keeps them apart" if entries.label_titles else _NO_LABEL
+            note(f"{source}: summing the rows of each time {advice}")
         site = _summed(site, source)
     site = site.reset_index(drop=True)
     time, count = site.time.to_numpy(), site["count"].to_numpy()
@@ -66,8 +66,8 @@ def make_series(
     if step > HOUR:  # the clocks may change within a row
         lengths[:-1] = np.where(np.abs(gaps - step) <= HOUR, gaps, step)
     elif step and not omits_zeros:  # older rows may be by the hour
-        apart = np.append(gaps == HOUR, False)
-        lengths[apart & np.append(True, apart[:-1]) & (time % 900 == 0)] = HOUR
+        hourly = np.append(gaps == HOUR, False)
+        lengths[hourly & np.append(True, hourly[:-1]) & (time % 900 == 0)] = HOUR
     site["seconds"] = site.seconds.fillna(pd.Series(lengths)).astype(np.int64)
     absent = gaps - lengths[:-1]
     is_zero = np.full(len(gaps), omits_zeros or step == IRREGULAR)
@@ -86,7 +86,7 @@ def make_series(
     keyed = frame.loc[(frame.key != SITE) & (frame["count"] > 0), ["time", "key", "count"]]
     series = Series(
         source=source, step=step, site=site, keyed=keyed[~keyed.time.isin(time[count == UNKNOWN])], keys=entries.keys,
-        covered=covered, omits_zeros=omits_zeros, timeless=entries.timeless,
+        covered=covered, timeless=entries.timeless,
     )  # fmt: skip
     now = None
     if written and not entries.timeless:
@@ -117,7 +117,7 @@ def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOpt
         wall = (wall + (step // 2 if entries.conventions.increase else lateness(step))) // step * step
 
     is_naive = offset == NO_ZONE
-    time, extra = wall - np.where(is_naive, 0, offset), []
+    time = wall - np.where(is_naive, 0, offset)
     if zone and is_naive.any():
         first = to_instants(wall, zone)
         doubled, skipped = first.doubled & is_naive, first.skipped & is_naive & (IRREGULAR < step <= HOUR)
@@ -130,19 +130,23 @@ def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOpt
         frame = frame.assign(time=time, offset=offset)
         if step >= DAY:
             frame["seconds"] = frame.seconds.fillna(pd.Series(to_instants(wall + step, zone).time - time, frame.index))
-        # A time that the clock showed twice, and that has one row, was counted over both passes.
-        both = doubled & ~np.isin(wall, wall[again]) & (wall < wall.max()) & frame.seconds.isna().to_numpy()
-        if IRREGULAR < step <= HOUR and both.any():
-            frame.loc[both, "seconds"] = 2 * step
-            extra = [frame[both].assign(time=to_instants(wall, zone, both).time[both], count=UNKNOWN, seconds=step)]
         stamps, frame = (stamps - offset)[~skipped], frame[~skipped]
+        # A time that the clock showed twice, and that has one row, was counted over both passes.
+        both = (doubled & ~np.isin(wall, wall[again]) & (wall < wall.max()))[~skipped] & (IRREGULAR < step <= HOUR)
     else:
-        stamps, frame = stamps - offset, frame.assign(time=time, offset=offset)
+        stamps, frame, both = stamps - offset, frame.assign(time=time, offset=offset), np.zeros(len(time), bool)
     if frame.empty:
         raise FeedError(f"{entries.source}: has only times that {zone} skipped")
     if entries.count_title and step != IRREGULAR and not options.sum and not np.all(np.diff(stamps) > 0):
         _check_repeats(frame.assign(stamp=stamps), entries.source)
-    return pd.concat([frame, *extra], ignore_index=True) if extra else frame
+    if zone and both.any():
+        later = frame[both].assign(
+            time=to_instants(frame.time.to_numpy() + frame.offset.to_numpy(), zone, both).time[both]
+        )
+        later["count"] //= 2
+        frame.loc[both, "count"] -= later["count"].clip(0)
+        frame = pd.concat([frame, later.assign(offset=later.offset + frame.time[both] - later.time)], ignore_index=True)
+    return frame
 
 
 def _second_passes(frame: pd.DataFrame, doubled: Mask, step: int) -> Mask:
@@ -224,7 +228,7 @@ def _as_written(series: Series, written: int) -> Series:
     return replace(series, site=site, covered=covered[covered[:, 0] < covered[:, 1]])
 
 
-def _holds_a_whole_period(rates: Ints, part: float, step: int) -> bool:
+def _holds_a_whole_period(rates: NDArray[np.float64], part: float, step: int) -> bool:
     """A job that stamps the past period's count with the present time must not look like a spike every time."""
     share = rates[1] / rates[0] if len(rates) == 2 and rates[0] > 0 else 0
     return bool((step <= HOUR and part**0.5 <= share <= 2) or (part < 0.05 and share > 0.25))

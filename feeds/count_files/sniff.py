@@ -2,7 +2,6 @@
 
 import re
 
-
 _NUMBER = rb'"?\d+(?:[.,]\d{3})*(?:[.,]\d+)?"?'
 _TIME = rb'"?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T]\d\d?:[\d:.]+(?: ?[ap]m)? ?(?:z|[-+][\d:]+)?)?|\d{8,19})"?'
 _COUNT_NAME = rb'"?(?:count|visits|sessions|page ?views|views|hits)"?'

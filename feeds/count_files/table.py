@@ -1,11 +1,13 @@
 """A table of text cells, whatever it was read from, and the limits on one."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from feeds.batch import Ints, Mask
@@ -48,13 +50,24 @@ class Table:
     conventions: Conventions = field(default_factory=Conventions)
 
     def take(self, rows: Mask | slice) -> "Table":
-        return Table(**vars(self) | {"columns": [cells[rows] for cells in self.columns], "lines": self.lines[rows]})
+        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows])
 
     def refuse(self, bad: Mask, cells: Cells, reason: str) -> None:
         """Name the first bad cell, if there is one."""
         if bad.any():
-            row = bad.argmax()
-            raise FeedError(f"{self.source}, {self.unit} {self.lines[row]}: {shown(cells[row])} {reason}")
+            raise self.fault(row := int(bad.argmax()), cells[row], reason)
+
+    def fault(self, row: int, text: str, reason: str) -> FeedError:
+        return FeedError(f"{self.source}, {self.unit} {self.lines[row]}: {shown(text)} {reason}")
+
+    def row(self, row: int) -> list[str]:
+        return [cells[row].strip() for cells in self.columns]
+
+
+def where(cells: Cells, test: Callable[[str], object]) -> Mask:
+    """Tests each distinct cell once."""
+    codes, distinct = pd.factorize(cells)
+    return np.array([bool(test(cell.strip())) for cell in distinct], bool)[codes]
 
 
 def check_size(source: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:

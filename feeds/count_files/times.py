@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from feeds.batch import NO_ZONE, Ints, Mask
 from feeds.count_files.names import plain
@@ -54,6 +55,7 @@ _COMPACT = re.compile(r"(19[7-9]\d|20\d\d)(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
 _EPOCH = re.compile(r"([6-9]\d{8}|[12]\d{9})(\d{3}){0,3}(\.\d+)?")
 _SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 _SERIAL_OF_1970 = 25_569
+_Field = NDArray[np.int32]
 
 
 class Times(NamedTuple):
@@ -110,7 +112,10 @@ def _month(name: str) -> int:
 
 def _read_text(table: Table, cells: Cells, day_first: bool | None) -> Times:
     text = "\0".join(cells.tolist())
-    codes, shapes = pd.factorize(np.array(text.translate(_ZEROED).split("\0"), object))
+    zeroed, shapes = text.translate(_ZEROED) + "\0", np.array([cells[0].translate(_ZEROED)], object)
+    codes = np.zeros(len(cells), np.intp)
+    if len(zeroed) != (len(cells[0]) + 1) * len(cells) or zeroed != (shapes[0] + "\0") * len(cells):
+        codes, shapes = pd.factorize(np.array(zeroed.split("\0")[:-1], object))
     characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
     starts = np.append(0, np.flatnonzero(characters == 0) + 1)
     fields = np.zeros((len(_FIELDS), len(cells)), np.int32)
@@ -168,7 +173,7 @@ def _read_text(table: Table, cells: Cells, day_first: bool | None) -> Times:
     return readings[0]._replace(day_first=None)
 
 
-def _days(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Mask]:
+def _days(year: _Field, month: _Field, day: _Field) -> tuple[Ints, Mask]:
     """Days since 1970, and whether the calendar has such a date."""
     months = np.arange("1900-01", "2200-02", dtype="datetime64[M]").astype("datetime64[D]").astype(np.int64)
     place = ((year - 1900) * 12 + month - 1).clip(0, len(months) - 2)

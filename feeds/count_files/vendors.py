@@ -106,6 +106,9 @@ EVENT_TABLES = (
     ({"event", "bot", "first visit", "date"}, {"event": "false|0", "bot": "0"}),  # GoatCounter
 )
 
+# Columns that only an access log has: CloudFront's, Cloudflare's and a load balancer's.
+LOG_COLUMNS = {"sc bytes", "sc status", "edge response status", "elb status code"}
+
 # Tables in which the rows with a certain label are the whole site's.
 SITE_ROWS = (
     ({"time", "count", "hours", "key"}, "key", ""),  # visitmon's own

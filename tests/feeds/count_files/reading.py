@@ -7,6 +7,8 @@ from feeds.count_files.feed import CountFeed
 from feeds.feed import Controls
 from feeds.observation import Observation
 from feeds.options import FeedOptions
+from feeds.sources import Sources
+from feeds.streams import Pipe
 
 HOUR = timedelta(hours=1)
 START = datetime(2026, 3, 17, 10)
@@ -16,7 +18,7 @@ CLEAN = [Observation(visits, time) for time, visits in zip(TIMES, COUNTS, strict
 
 
 class Reader:
-    """Saves contents as files and reads them, keeping the notes and the period."""
+    """Saves contents as files and reads them, keeping the notes."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -30,10 +32,10 @@ class Reader:
     def __call__(self, *contents, controls=None, **options):
         self.notes = []
         sources = [self.save(each) if isinstance(each, str | bytes) else each for each in contents]
-        feed = CountFeed(sources, FeedOptions(**options), Controls(note=self.notes.append, **controls or {}))
-        observations = list(feed)
-        self.period = None
-        return observations
+        options, controls = FeedOptions(**options), Controls(note=self.notes.append, **controls or {})
+        if any(isinstance(source, Pipe) for source in sources):
+            return list(CountFeed(sources, options, controls))
+        return list(Sources(*sources, options=options, controls=controls))
 
     def counts(self, *contents, **options):
         return [each.count for each in self(*contents, **options)]

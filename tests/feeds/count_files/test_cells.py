@@ -96,7 +96,7 @@ def test_an_option_settles_day_or_month(read):
         (["26/03/17", "26/03/18", "26/03/19"], "may start with its year"),
         (["2026-03-17 10:00Z", "2026-03-17 11:00"], "line 3.*has no offset"),
         (["2026-02-28", "2026-02-30"], "line 3"),
-        (["1.77374E+12", "1.77375E+12"], "line 2"),
+        (["1.77374E+12", "1.77375E+12"], "is not a time"),
     ],
 )
 def test_doubtful_times_are_refused(read, dates, words):
@@ -111,8 +111,7 @@ def column(cells, separator):
 @pytest.mark.parametrize(
     ("cells", "separator", "counts"),
     [
-        (["1,204", "987"], ";", [1204, 987]),
-        (["1.204", "987"], ",", [1204, 987]),
+        (["1,204", "987"], ",", [1204, 987]),
         (["1.204", "2.210"], ";", [1204, 2210]),
         (["1,204", "2,210"], ",", [1204, 2210]),
         (["1.204", "1.204.000"], ",", [1204, 1204000]),
@@ -134,9 +133,11 @@ def test_numbers_are_decided_for_the_whole_column(read, cells, separator, counts
     [
         (["0.250", "1.204", "12.000"], ",", "line 2: '0.250' is not a whole"),
         (["1.204", "12.000", "0.250"], ";", "line 2: '1.204' is not a whole"),
-        (["1.204", "12.000", "3.500"], ",", "line 2: '1.204' is not a whole"),
-        (["1,204", "12,000", "3,500"], ";", "line 2: '1,204' is not a whole"),
-        (["3", "1.204", "2"], ",", "line 3: '1.204' is not a whole"),
+        (["1.204", "12.000", "3.500"], ",", "line 2: '1.204' may have decimals or a thousands mark"),
+        (["120", "99,500", "101,250"], ";", "line 3: '99,500' may have decimals"),
+        (["987", "1.204"], ",", "line 3: '1.204' may have decimals"),
+        (["987", "12.000"], ",", "line 3: '12.000' may have decimals"),
+        (["7.000", "12.000"], ";", "line 2: '7.000' may have decimals"),
         (["987", "1.20 K"], ",", "line 3: '1.20 K' is not a number"),
         (["5", "12%"], ",", "line 3: '12%'"),
         (["5", "1e16"], ",", "line 3: '1e16' is past the limit"),

@@ -61,7 +61,7 @@ DOCUMENTS = {
     },
     "Prometheus": {
         "status": "success",
-        "data": {"result": [{"metric": {"job": "web"}, "values": [[time, str(visits)] for time, visits in EPOCHS]}]},
+        "data": {"result": [{"metric": {"job": "web"}, "values": [[t + 3600, str(v)] for t, v in EPOCHS]}]},
     },
     "Graphite": [{"target": "web", "datapoints": [[float(visits), time] for time, visits in EPOCHS]}],
     "Grafana": {

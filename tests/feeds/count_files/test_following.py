@@ -1,4 +1,3 @@
-import gc
 import os
 from contextlib import contextmanager
 from datetime import UTC
@@ -6,10 +5,9 @@ from threading import Event, Thread
 
 import pytest
 
-from feeds.count_files import inputs, tally
+from feeds.aggregator import aggregator_for
+from feeds.count_files import inputs
 from feeds.count_files.feed import CountFeed
-from feeds.count_files.rows import Rows
-from feeds.count_files.series import Series
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.options import FeedOptions
@@ -18,29 +16,33 @@ from feeds.streams import Pipe
 from tests.feeds.count_files.reading import CLEAN, COUNTS, HOUR, START, TIMES, table
 
 
+@pytest.fixture(autouse=True)
+def quick_polls(monkeypatch):
+    monkeypatch.setattr("feeds.count_files.feed._POLL_SECONDS", 0.1)
+
+
 class Follower:
-    def __init__(self, source, now=START + 30 * DAY, memory=None, **options):
-        self.now = now
-        self.stop = Event()
-        controls = Controls(
-            live=True, follow=True, stop=self.stop, memory=memory, now=lambda: self.now.replace(tzinfo=UTC)
-        )
+    def __init__(self, source, now=START + 30 * DAY, **options):
+        self.stop, self.aggregator = Event(), None
+        controls = Controls(live=True, follow=True, stop=self.stop, now=lambda: now.replace(tzinfo=UTC))
         self.feed = CountFeed([source], FeedOptions(**options), controls)
-        self.updates = self.feed.updates()
+        self.batches = self.feed.batches()
 
     def next(self):
-        """The counts closed, corrected and running in the next update."""
-        self.update = next(self.updates)
-        self.closed = list(self.update.closed)
-        return tuple(
-            [each.count for each in part] for part in (self.closed, self.update.corrected, self.update.running)
+        """All the counts so far, or None if the next batch has no rows."""
+        self.batch = next(self.batches)
+        if self.batch.rows is None:
+            return None
+        feed = self.feed
+        self.aggregator = self.aggregator or aggregator_for(
+            "counts", self.batch.period, feed.options, feed.controls, {}
         )
+        self.aggregator.add(self.batch)
+        self.periods = list(self.aggregator.table.observations("count", 0, 0))
+        return [each.count for each in self.periods]
 
     def news(self):
-        return next(filter(any, (self.next() for _ in range(4))))
-
-
-NOTHING = ([], [], [])
+        return next(filter(None, (self.next() for _ in range(50))))
 
 
 def append(path, text):
@@ -55,41 +57,49 @@ def pipe():
         yield Pipe(os.fdopen(reading, "rb")), writer
 
 
-def test_a_growing_file_gives_each_row_once_and_never_half_a_line(read):
+def test_a_growing_file_never_gives_half_a_line(read):
     path = read.save(table([50, 60]) + f"{TIMES[2]},7")
     follower = Follower(path)
-    assert follower.next() == ([50, 60], [], [])
+    assert (follower.next(), follower.next()) == ([50, 60], None)
     append(path, f"0\n{TIMES[4]},80\n")
-    assert follower.news() == ([70, None, 80], [], [])
+    assert follower.news() == [50, 60, 70, None, 80]
     follower.stop.set()
-    assert [list(update.closed) for update in follower.updates] in ([], [[]])
+    assert [batch.rows for batch in follower.batches] in ([], [None])
 
 
 def test_a_file_with_only_a_header_is_waited_for(read):
     path = read.save("Datum;Besuche\n")
     follower = Follower(path)
-    assert follower.next() == NOTHING
+    assert follower.next() is None
     append(path, "17.03.2026;50\n")
-    assert (follower.news(), follower.feed.period) == (([50], [], []), DAY)
+    assert (follower.news(), follower.batch.period, follower.batch.blind) == ([50], DAY, "")
 
 
-def test_decisions_made_on_opening_are_kept(read):
-    path = read.save("time;count\n31/03/2026 23:00;1\n")
+def test_the_order_of_dates_found_on_opening_is_kept(read):
+    path = read.save("time;count\n31/03/2026 23:00;40\n")
     follower = Follower(path)
     follower.next()
-    path.write_text("time;count\n01/04/2026 00:00;0\n01/04/2026 02:00;500\n")
-    assert follower.news() == ([0, 0, 500], [], [])
-    assert follower.closed[0].time.month == 4
+    path.write_text("time;count\n01/04/2026 00:00;50\n01/04/2026 01:00;60\n")
+    assert follower.news() == [40, 50, 60]
 
 
 def test_a_rewritten_file_corrects_what_changed_and_forgets_nothing(read):
     path = read.save(table([50, 60, "", 80]))
     follower = Follower(path)
     follower.next()
-    path.write_text("")
-    assert follower.next() == NOTHING
-    path.write_text(table([61, 70, "", 90], TIMES[1]))
-    assert follower.news() == ([90], [61, 70], [])
+    path.write_text(table([61, 70, "", 90], TIMES[1]) + "\n")
+    assert follower.news() == [50, 61, 70, 80, 90]
+
+
+@pytest.mark.parametrize("spoil", [os.unlink, lambda path: append(path, f"{TIMES[1]},oops\n")])
+def test_a_file_that_vanishes_or_no_longer_parses_is_blind_until_it_is_back(read, spoil):
+    path = read.save(table([50]))
+    follower = Follower(path)
+    follower.next()
+    spoil(path)
+    assert (follower.next(), follower.next(), path.name in follower.batch.blind) == (None, None, True)
+    path.write_text(table([50, 60]))
+    assert (follower.news(), follower.batch.blind) == ([50, 60], "")
 
 
 def test_a_new_file_in_a_followed_folder_is_picked_up(read):
@@ -97,39 +107,30 @@ def test_a_new_file_in_a_followed_folder_is_picked_up(read):
     follower = Follower(read.folder)
     follower.next()
     read.save(table([60, 70], TIMES[1]))
-    assert follower.news() == ([70], [], [])
+    assert follower.news() == [50, 60, 70]
 
 
 def test_a_period_runs_until_its_rows_fill_it(read):
     path = read.save(table([10, 20], step=15 * MINUTE))
-    follower = Follower(path, now=START + 31 * MINUTE)
-    assert (follower.next(), follower.update.running[0].hours) == (([], [], [30]), 0.5)
-    follower.now += 30 * MINUTE
+    follower = Follower(path)
+    assert (follower.next(), follower.periods[0].hours, follower.aggregator.table.closed) == ([30], 0.5, 0)
     append(path, table([30, 40], START + 30 * MINUTE, 15 * MINUTE, header=""))
-    assert follower.news() == ([100], [], [])
+    assert (follower.news(), follower.aggregator.table.closed) == ([100], 1)
 
 
-def test_an_exports_unfinished_hour_is_a_part_until_the_clock_closes_it(read):
-    path = read.save(table([600, 140, 0, 0]))
-    written = (TIMES[1] + 15 * MINUTE).replace(tzinfo=UTC).timestamp()
-    os.utime(path, (written, written))
-    follower = Follower(path, now=TIMES[1] + 40 * MINUTE)
-    assert (follower.next(), follower.update.running[0].hours) == (([600], [], [140]), 0.25)
-    follower.now += HOUR
-    assert (follower.next(), follower.closed[0].hours) == (([140], [], []), 0.25)
+@pytest.mark.parametrize(("step", "part", "count"), [(HOUR, 0.25, 140), (DAY, 0.25, 140), (DAY, 0.75, 590)])
+def test_an_exports_unfinished_period_covers_the_time_up_to_its_writing(read, step, part, count):
+    midnight = START.replace(hour=0)
+    path = read.save(table([600, count, 0, 0], midnight, step))
+    written = midnight + (1 + part) * step
+    os.utime(path, (written.replace(tzinfo=UTC).timestamp(),) * 2)
+    follower = Follower(path, now=written + 10 * MINUTE)
+    assert (follower.next(), follower.periods[1].hours) == ([600, count], part * step / HOUR)
 
 
 def test_a_whole_hours_count_stamped_with_the_present_is_no_spike(read):
     follower = Follower(read.save(table([600, 590])), now=TIMES[1] + MINUTE)
-    assert follower.next() == ([600, 590], [], [])
-
-
-@pytest.mark.parametrize(("age", "stale"), [(119 * MINUTE, False), (2 * HOUR, True)])
-def test_a_file_is_stale_once_it_has_missed_two_periods(read, age, stale):
-    follower = Follower(read.save(table([50])), now=TIMES[1] + age)
-    follower.next()
-    status = follower.update.status
-    assert (status.newest, status.age, status.stale) == (TIMES[1], age, stale)
+    assert (follower.next(), follower.periods[1].hours) == ([600, 590], 1)
 
 
 def test_bare_numbers_appended_to_a_file_come_once(read):
@@ -137,7 +138,7 @@ def test_bare_numbers_appended_to_a_file_come_once(read):
     follower = Follower(path)
     follower.next()
     append(path, "7\n")
-    assert follower.news() == ([7], [], [])
+    assert follower.news() == [7, 7, 7]
 
 
 @pytest.mark.parametrize(
@@ -149,12 +150,12 @@ def test_a_pipe_gives_each_row_as_it_comes_and_ends_with_the_pipe(header, row):
     with pipe() as (source, writer):
         writer.write(f"{header}\n".encode())
         follower = Follower(source)
-        for line, visits in zip(lines[:-1], COUNTS, strict=False):
+        for number, line in enumerate(lines[:-1], 1):
             writer.write(f"{line}\n".encode())
-            assert follower.news() == ([visits], [], [])
+            assert follower.news() == COUNTS[:number]
         writer.write(lines[-1].encode())
-        assert follower.next() == NOTHING
-    assert [each.count for update in follower.updates for each in update.closed] == COUNTS[-1:]
+        assert follower.next() is None
+    assert (follower.news(), follower.batch.ended, follower.batch.piped) == (COUNTS, True, True)
 
 
 def test_a_fault_late_in_a_pipe_names_its_line():
@@ -173,7 +174,7 @@ def test_a_query_run_again_into_a_pipe_corrects_rather_than_adds():
         follower = Follower(source)
         follower.news()
         writer.write(table([50, 65, 70]).encode())
-        assert follower.news() == ([70], [65], [])
+        assert follower.news() == [50, 65, 70]
 
 
 def fed(lines):
@@ -192,18 +193,17 @@ def test_a_long_pipe_with_the_newest_first_is_read_as_a_whole(read):
     assert read.counts(source, controls={"live": True, "follow": True}, gaps="unknown")[::-1][:3] == [0, 1, 2]
 
 
-def test_an_endless_pipe_streams_in_flat_memory(monkeypatch):
+@pytest.mark.parametrize("are_visits", [False, True])
+def test_an_endless_pipe_streams_in_flat_memory(monkeypatch, are_visits):
     monkeypatch.setattr(inputs, "KEPT_ROWS", 500)
-    monkeypatch.setattr(tally, "KEPT_ROWS", 500)
-    monkeypatch.setattr(inputs, "_BATCH_BYTES", 10_000)
-    source = fed(f"{START + n * 20 * MINUTE},{n // 3 % 5}\n" for n in range(120_000))
-    observations = iter(Follower(source).feed)
-    for hour, observation in zip(range(36_000), observations, strict=False):
-        assert observation.count == 3 * (hour % 5)
-    # The bytes in use depend on how far the pipe's thread has run ahead, so this looks at the rows that are held.
-    gc.collect()
-    held = [len(each) for each in gc.get_objects() if isinstance(each, Rows | Series) and each.source == "stdin"]
-    assert 0 < sum(held) < 20_000, held
+    with pipe() as (source, writer):
+        follower = Follower(source)
+        for first in range(0, 15_000, 1000):
+            times = [START + n * 20 * MINUTE + are_visits * (n % 7) * MINUTE for n in range(first, first + 1000)]
+            writer.write("".join(f"{time}{'' if are_visits else ',1'}\n" for time in times).encode())
+            counts = follower.news()
+            assert len(follower.batch.rows.time) < 1510
+    assert (counts, {each.hours for each in follower.periods[:-1]}) == ([3] * 5000, {1})
 
 
 def test_a_stopped_pipe_gives_the_whole_lines_that_have_arrived(read):

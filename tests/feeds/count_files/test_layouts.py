@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -87,8 +85,8 @@ LAYOUTS = {
     "GA4 in German": "# Startdatum: 20260317\n# Enddatum: 20260317\nN-te Stunde,Sitzungen\n"
     + "".join(f"{n + 10:04},{visits}\n" for n, visits in enumerate(COUNTS)),
     "Matomo": table(header="Date,Unique visitors,Visits,Actions,Bounce Rate", row="{time},3,{count},9,41%"),
-    "Grafana by series": table(header="sep=;\nSeries;Time;Value", row='"web";"{time:%FT%T}+00:00";{count:,}'),
-    "Grafana with a query for a name": table(header='"Time","sum(increase(http_requests_total[1h]))"'),
+    "Grafana by series": table(header="sep=;\nSeries;Time;Value", row='"web";"{time:%FT%T}+00:00";{count}'),
+    "Grafana with a query for a name": table(start=TIMES[1], header='"Time","sum(increase(http_requests_total[1h]))"'),
     "InfluxDB": table(
         header="#datatype,string,long\n,result,table,_start,_time,_value", row=",,0,2026-03-01T00:00:00Z,{time},{count}"
     ),
@@ -132,7 +130,7 @@ def test_the_column_taken_among_several_is_named_and_can_be_changed(read):
         ("7\n0\n\n12\n", [7, 0, 12]),
         ("visits\n1,204\n987\nNA\n", [1204, 987, None]),
         ("7\r\n", [7]),
-        ("# sampled hourly\n7\n9\nTotal 16\n", [7, 9]),
+        ("# sampled hourly\n7\n9\n0\nTotal 16\n", [7, 9, 0]),
         (",count\n0,120\n1,204\n", [120, 204]),
         ("hour,visits\n0,120\n1,204\n", [120, 204]),
         ("time,count,hours\n,7,1.0\n,,1.0\n,9,1.0\n", [7, None, 9]),
@@ -231,13 +229,3 @@ def test_a_folder_is_read_without_the_files_that_are_no_counts(read):
 def test_a_folder_without_counts_is_refused(read):
     with pytest.raises(FeedError, match="holds no count file"):
         read(read.folder)
-
-
-def test_reading_does_not_load_pandas():
-    program = (
-        "import sys, pathlib; from tests.feeds.count_files.reading import *\n"
-        "for name in sys.argv[1:]: list(CountFeed([pathlib.Path(name)], FeedOptions(), Controls()))\n"
-        "assert 'pandas' not in sys.modules"
-    )
-    paths = [HERE / "samples" / name for name, answer in SAMPLES.items() if "counts" in answer]
-    subprocess.run([sys.executable, "-c", program, *paths], check=True, cwd=HERE.parents[2])

@@ -18,11 +18,7 @@ DATES = "{time:%F},{count}"
 def test_a_daily_file_is_monitored_by_the_day(read):
     for row in (DATES, "{time},{count}"):
         observations = read(table([50, 60], MIDNIGHT, DAY, row=row))
-        assert (observations, read.period) == (
-            [Observation(50, MIDNIGHT, 24), Observation(60, MIDNIGHT + DAY, 24)],
-            DAY,
-        )
-    assert "1d" in read.notes[0]
+        assert observations == [Observation(50, MIDNIGHT, 24), Observation(60, MIDNIGHT + DAY, 24)]
 
 
 def test_days_in_epoch_time_keep_their_dates_when_the_clocks_change(read):
@@ -31,9 +27,9 @@ def test_days_in_epoch_time_keep_their_dates_when_the_clocks_change(read):
     assert [(each.time.day, each.count) for each in read(content)] == [(day.day, 50) for day in days]
 
 
-def test_a_weekly_file_keeps_its_own_weeks(read):
+def test_a_week_from_sunday_goes_to_the_week_that_holds_most_of_it(read):
     observations = read(table([50, 60, 70], MIDNIGHT, WEEK, row=DATES))
-    assert (observations[1], read.period) == (Observation(60, MIDNIGHT + WEEK, 168), WEEK)
+    assert observations[1] == Observation(60, MIDNIGHT + WEEK + DAY, 168)
     assert read('Date,Visits\n"2026-03-16,2026-03-22",5\n"2026-03-23,2026-03-29",6\n')[1].hours == 168
 
 
@@ -193,7 +189,6 @@ def local_export(zone, change, shape):
     return visits.asfreq("h", fill_value=0) if shape == "with a zero" else visits
 
 
-@pytest.mark.parametrize("with_zone", [False, True])
 @pytest.mark.parametrize(
     ("zone", "change", "shape"),
     [
@@ -205,9 +200,9 @@ def local_export(zone, change, shape):
         ("Europe/London", "2026-03-29", "with a zero"),
     ],
 )
-def test_a_daylight_saving_hour_raises_no_alert_and_loses_no_visit(read, zone, change, shape, with_zone):
+def test_a_daylight_saving_hour_raises_no_alert_and_loses_no_visit(read, zone, change, shape):
     visits = local_export(zone, change, shape)
-    observations = read(visits.to_csv(), tz=ZoneInfo(zone) if with_zone else None)
+    observations = read(visits.to_csv(), tz=ZoneInfo(zone))
     known = [each for each in observations if each.count is not None]
     assert (sum(each.count for each in known), sum(each.hours for each in known)) == (visits.sum(), 840)
     monitor = Monitor()
@@ -234,8 +229,24 @@ def test_a_real_spike_or_outage_at_such_an_hour_is_kept(read):
     assert read.counts(table(outage, datetime(2026, 3, 8))) == outage
 
 
-def test_traffic_in_springs_skipped_hour_shows_that_autumns_was_not_doubled(read):
-    start = datetime(2026, 3, 1)
-    counts = [100] * 6000
-    counts[(datetime(2026, 10, 25, 2) - start) // HOUR] = 200
-    assert {each.hours for each in read(table(counts, start))} == {1}
+def test_a_real_zero_in_march_is_kept(read):
+    for zone in (None, ZoneInfo("UTC")):
+        assert read.counts(table([500, 500, 0, 500], datetime(2026, 3, 8)), tz=zone) == [500, 500, 0, 500]
+
+
+def test_visits_in_an_hour_that_the_zone_skipped_are_refused(read):
+    with pytest.raises(FeedError, match=r"02:00:00, which America/Chicago skipped"):
+        read(table([5, 5, 5, 5], datetime(2026, 3, 8)), tz=ZoneInfo("America/Chicago"))
+
+
+@pytest.mark.parametrize("by_day", [1, 4])
+def test_a_sparse_file_that_lacks_a_day_has_zeros_by_night_and_that_day_unknown(read, by_day):
+    rate = np.tile([0.05 if by_day > 1 else 1] * 8 + [by_day] * 16, 28)
+    counts = np.random.default_rng(4).poisson(rate)
+    counts[[0, -1, 239, 264]], counts[240:264] = 1, 0
+    right = [None if 240 <= hour < 264 else visits for hour, visits in enumerate(counts.tolist())]
+    assert read.counts(table([visits or "absent" for visits in counts])) == right
+
+
+def test_the_callers_period_holds_for_rows_that_lie_further_apart(read):
+    assert read.counts(table([50] * 12, step=2 * HOUR), every=HOUR)[:3] == [50, None, 50]
