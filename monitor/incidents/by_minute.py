@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from feeds.batch import FAILED, LOG_METRICS, SESSIONS, SITE, UNKNOWN, Mask, Rows, dimension_of
+from feeds.batch import ACTIVE, FAILED, LOG_METRICS, SESSIONS, SITE, UNKNOWN, Mask, Rows, dimension_of
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
-from monitor.incidents.by_period import RETIRED_AFTER
-from monitor.incidents.cases import Cases
+from monitor.incidents.cases import RETIRED_AFTER, Cases
 from monitor.incidents.incident import Kind
-from monitor.incidents.limits import HIGHEST_RECORD, Limits
+from monitor.incidents.limits import TRICKLE, Limits
 from monitor.incidents.locate import locate
 from monitor.incidents.places import (
     DENIED_RATE,
@@ -36,6 +35,7 @@ _SPOILED = {
     None: [SHARE, VISITOR_RATE, VIEWS_EACH, PEOPLES_SHARE],
 }
 _ACCEPTED_AFTER = 3 * DAY_SECONDS
+_LONGEST_FALL = 12 * HOUR_SECONDS  # a place whose absence takes longer to show is too quiet to be steady
 _LONGEST_RUN = 3 * DAY_SECONDS
 _CHOSEN_EVERY = 12 * HOUR_SECONDS  # and after every hour of the first day
 
@@ -54,7 +54,10 @@ class ByMinute:
                 sure = np.array([sure_rates.get(key, 0.0) for key in state.places.keys.tolist()]) / 60.0
                 self._limits = Limits(state, sure, self._strictness, by_requests)
             limits = self._limits
-            steps = limits.steps(self._counts(rows, start, due.end))
+            counts = self._counts(rows, start, due.end)
+            for key in due.rates:
+                state.recent.keep_minutes(key, start, counts[[SESSIONS, ACTIVE], :, self._column(key)])
+            steps = limits.steps(counts)
             state.now = start = start + MINUTE_SECONDS * state.cusums.run(start, steps, limits.limits, limits.recorded)
             for case in self._cases.open:
                 if case.test is not None:
@@ -78,11 +81,13 @@ class ByMinute:
         if planned:
             state.cusums.peak[:] = 0.0
         if start // DAY_SECONDS != end // DAY_SECONDS:
-            state.cusums.end_day(HIGHEST_RECORD)
+            state.cusums.end_day()
             state.cusums.total[(state.cusums.since < end - _LONGEST_RUN)] = 0.0
         for case in self._cases.open:
             if known and case.test is not None and (ending := self._has_lasted(case)):
                 self._end(case, ending)
+
+    def begin_period(self) -> None:
         self._limits = None
 
     def shrink(self, *, closing: bool) -> None:
@@ -90,7 +95,8 @@ class ByMinute:
         state = self._state
         times = [time for case in self._cases.open if case.test is not None for time in (case.start, case.last)]
         marks = np.concatenate((state.cusums.since[state.cusums.total > 0], np.array(times, np.int64)))
-        state.recent.shrink(marks, state.now, state.places.keys if closing else None)
+        suspects = state.places.keys[state.cusums.total[FAILING] > 0]
+        state.recent.shrink(marks, state.now, suspects, state.places.keys if closing else None)
 
     def _counts(self, rows: Rows, start: int, end: int) -> Floats:
         """By metric, minute and place."""
@@ -104,71 +110,74 @@ class ByMinute:
         return counts.reshape(metrics, -1, len(keys)).astype(float, copy=False)
 
     def _decide(self, recovered: Mask, crossed: Mask) -> None:
-        state, keys = self._state, self._state.places.keys.tolist()
+        state, places = self._state, self._state.places
         for case in self._cases.open:
             if case.test is not None and recovered[case.test, self._column(case.key)]:
                 self._end(case, "recovered")
+        crossings = [(test, places.keys.item(column)) for test, column in np.argwhere(crossed).tolist()]
         # The busiest first, so that a wide fault is not taken for several narrow ones.
-        crossings = [(test, keys[column]) for test, column in np.argwhere(crossed).tolist()]
-        crossings.sort(
-            key=lambda each: (each[0], -state.places.usual(VISITOR_RATE, each[1]), self._table.name(each[1]))
-        )
+        crossings.sort(key=lambda each: (each[0], -places.usual(VISITOR_RATE, each[1]), self._table.name(each[1])))
         for test, key in crossings:
-            if state.cusums.total.item(test, self._column(key)):
-                self._raise(test, key, state.cusums.since.item(test, self._column(key)))
+            column = self._column(key)
+            total, start = state.cusums.total.item(test, column), state.cusums.since.item(test, column)
+            if total and test == FAILING and not self._are_several(key, start):
+                state.cusums.total[test, column] = total * 3 // 4
+            elif total:
+                state.cusums.restart(test, column, state.now)
+                self._raise(test, key, start)
 
     def _raise(self, test: int, key: int, start: int) -> None:
-        state, cases = self._state, self._cases
-        state.cusums.restart(test, self._column(key), state.now)
+        """A test has crossed its limit: open a case, or move the one that it belongs to."""
+        table, state, cases = self._table, self._state, self._cases
         is_share = test == FALLING and dimension_of(key) not in ("site", "host")
         same = [case for case in cases.open if case.test == test]
-        if is_share and not self._is_missing(key, start):
-            return
         if wider := next((case for case in same if cases.holds(case.key, key)), None):
-            place = None if test == FALLING else locate(self._table, state, test, wider.key, wider.start)
-            if place is None or place == wider.key or not cases.holds(wider.key, place):
-                state.cusums.held[test, self._column(key)] = True
-                return
+            # It may yet prove to be narrower, until it has had an hour, at a place with many visitors.
+            is_settled = is_share or state.now - wider.raised >= HOUR_SECONDS > 6 * (state.now - start)
+            state.cusums.held[test, self._column(key)] = is_settled and key != wider.key
+            place = None if is_settled else locate(table, state, test, wider.key, wider.start)
         elif test == FALLING and self._is_explained(key, start):
-            state.cusums.held[test, self._column(key)] = True
-            return
+            state.cusums.held[test, self._column(key)], place = True, None
         elif is_share or test == CRAWLING:
-            place = key
-        elif (place := locate(self._table, state, test, key, start, [case.key for case in same])) is None:
-            return
-        if any(case.key == place for case in same):
+            place = key if test == CRAWLING or self._is_missing(key, start) else None
+        else:
+            place = locate(table, state, test, key, start, [case.key for case in same])
+        if place is None or any(case.key == place for case in same):
             return
         parts = [case for case in same if cases.related(case.key, place)]
+        start = min([start, *(case.start for case in parts)])
         if test in (FAILING, FALLING):
-            # A model may have been first to see it, and a quiet place's failures may be slower to show than its fall.
-            falls = [case for case in cases.open if case.kind in ("drop", "silence") and case not in parts]
-            parts += [
-                case for case in falls if cases.related(case.key, place) and self._is_same_fall(case, place, start)
-            ]
-        start = min([start, *(case.start for case in parts if case.test == test)])
+            parts += [case for case in cases.open if case not in parts and self._is_same_fall(case, place, start)]
+        case = Case(kind=_KINDS[test], key=place, test=test, start=start, raised=state.now, last=state.now)
         self._follow({*state.places.keys.tolist(), place})
-        for each in {place, *(case.key for case in parts if case.test is not None)}:
-            for part_test in {test, *(case.test for case in parts if case.key == each and case.test is not None)}:
-                state.cusums.restart(part_test, self._column(each), state.now)
-        cases.begin(Case(kind=_KINDS[test], key=place, test=test, start=start, raised=state.now, last=state.now), parts)
+        for each in (case, *parts):
+            if each.test is not None:
+                state.cusums.restart(each.test, self._column(each.key), state.now)
+        cases.begin(case, parts)
+
+    def _are_several(self, key: int, start: int) -> bool:
+        """Whether more than one client has failed. One counts again only after an hour."""
+        time, keys, counts = self._state.recent.between(start, self._state.now)
+        times = np.sort(np.repeat(time[keys == key], counts[keys == key, FAILED].clip(0, 2)))
+        return bool((np.diff(times) < HOUR_SECONDS).any())
 
     def _is_same_fall(self, case: Case, place: int, start: int) -> bool:
-        if self._cases.holds(place, case.key):
-            return case.start >= start - self._table.period.total_seconds() or place == case.key
-        places = self._state.places
-        return places.usual(VISITOR_RATE, place) * 3 > places.usual(VISITOR_RATE, case.key) and case.test is None
+        """Whether it is this fault, seen first by a model, or as missing visitors."""
+        began_with_it = case.start >= start - 2 * max(self._table.period.total_seconds(), HOUR_SECONDS)
+        if case.kind not in ("drop", "silence") or not began_with_it:
+            return False
+        is_much_of_it = self._cases.holds(case.key, place) and self._state.places.part(place, case.key) > 0.25
+        return self._cases.holds(place, case.key) or (is_much_of_it and case.test is None)
 
     def _is_explained(self, key: int, start: int) -> bool:
-        """Whether a case of another test, or at another kind of place, accounts for this place's missing visitors."""
-        places = self._state.places
-        for case in self._cases.since(start):
-            if case.test == FAILING and self._cases.holds(case.key, key):
-                return True
+        """Whether failures, or a fall at another kind of place, account for this place's missing visitors."""
+        for case in self._cases.open:
             crosswise = (dimension_of(case.key) == "referrer") != (dimension_of(key) == "referrer")
-            if case.test in (FAILING, FALLING) and (crosswise or self._cases.related(case.key, key)):
-                large = places.usual(VISITOR_RATE, case.key) >= 0.7 * places.usual(VISITOR_RATE, key)
-                if large and case.end is None and (case.test == FAILING or crosswise):
-                    return True
+            is_large = self._state.places.part(case.key, key) >= 0.7
+            if case.test == FAILING and is_large and (crosswise or self._cases.related(case.key, key)):
+                return True
+            if case.test == FALLING and is_large and crosswise and key != SITE and case.start > start - HOUR_SECONDS:
+                return True
         return False
 
     def _is_missing(self, key: int, start: int) -> bool:
@@ -176,24 +185,19 @@ class ByMinute:
         state = self._state
         due = state.usual_visitors(self._table, key, start, state.now)[0]
         came = state.recent.totals(start, state.now).of(np.array([key]))[0]
-        return bool(due - 2.0 * (came[SESSIONS] + came[FAILED]) > 9.0)
+        return bool(due - 4.0 * (came[SESSIONS] + came[FAILED]) > 10.0) and state.now - start <= _LONGEST_FALL
 
     def _has_lasted(self, case: Case) -> Ending | None:
-        """How a case that has gone on for days ends. The site's outage, and a place that fails most of its visitors, are never usual."""
+        """How a case ends that has gone on for days. An outage is never accepted as usual."""
         state, lasted = self._state, self._state.now - case.start
         if lasted < _ACCEPTED_AFTER:
             return None
-        keys, counts = state.recent.totals(case.start, state.now)
-        if case.test == FALLING and dimension_of(case.key) in ("site", "host"):
-            if counts[keys == case.key, SESSIONS].sum() > 0.05 * state.recent.usual(case.key, case.start, state.now)[0]:
-                return "accepted"
+        counts = state.recent.totals(case.start, state.now).of(np.array([case.key]))[0]
+        if case.test == FAILING and counts[FAILED] >= counts[SESSIONS]:
+            return None
+        is_whole = case.test == FALLING and dimension_of(case.key) in ("site", "host")
+        if is_whole and counts[SESSIONS] <= TRICKLE * state.recent.usual(case.key, case.start, state.now)[0]:
             return "retired" if case.key != SITE and lasted >= RETIRED_AFTER else None
-        if case.test == FAILING:
-            return (
-                "accepted"
-                if counts[keys == case.key, FAILED].sum() < counts[keys == case.key, SESSIONS].sum()
-                else None
-            )
         return "accepted"
 
     def _end(self, case: Case, ending: Ending) -> None:
@@ -224,6 +228,7 @@ class ByMinute:
         wanted |= {SITE, *(case.key for case in self._cases.open)}
         if wanted != set(state.places.keys.tolist()):
             state.cusums = state.cusums.rearranged(state.places.follow(self._table, wanted))
+            state.recent.rings = {key: ring for key, ring in state.recent.rings.items() if key in wanted}
 
     def _column(self, key: int) -> int:
         return int(self._state.places.keys.searchsorted(key))

@@ -6,17 +6,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from feeds.batch import SITE, dimension_of
-from feeds.periods import WEEK_SECONDS
+from feeds.periods import HOUR
 from feeds.table import CountTable
-from monitor.incidents.cases import Cases
+from monitor.incidents.cases import RETIRED_AFTER, Cases
+from monitor.incidents.places import VIEWS_EACH
 from monitor.incidents.state import FAILING, FALLING, Case, State
 from monitor.models import Models
 from monitor.reading import Alert, Reading
 
-RETIRED_AFTER = 2 * WEEK_SECONDS
 _TOGETHER = 5  # this many keys that move at once are one incident
 _MOST_OF_IT = 0.7  # parts that hold this much of the whole's change explain it
 _PART_LIMIT = 10.0  # nats of evidence for one of several series, and more by the log of their number
+_LEAST_CROWD = 30  # extra visitors, for a spike to be news
+_UNUSUAL = 4.5  # nats, or three standard deviations
 
 
 class ByPeriod:
@@ -26,87 +28,86 @@ class ByPeriod:
 
     def keys(self, index: int) -> list[int]:
         """The caller's keys, with those that this period brings, and without those long silent."""
-        state, end = self._state, self._table.edges.item(index + 1)
+        state, (start, end) = self._state, self._table.edges[index : index + 2].tolist()
         block = self._table.keyed(index).only("key")
         heard = block.key[block.values[:, 0] > 0]
         if not len(heard) and not len(state.keys):
             return []
         keys = np.union1d(state.keys, heard)
-        last = np.full(len(keys), end)
-        last[keys.searchsorted(state.keys)] = state.last_heard
-        if not self._table.seconds[index]:
-            last += end - self._table.edges.item(index)  # unknown time is no silence
-        last[keys.searchsorted(heard)] = end
-        kept = end - last < max(RETIRED_AFTER, 4 * self._table.period.total_seconds())
-        state.keys, state.last_heard = keys[kept], last[kept]
-        retired = set(keys[~kept].tolist())
-        for key in retired:
+        silent = np.zeros(len(keys), np.int64)
+        silent[keys.searchsorted(state.keys)] = state.silent + self._table.seconds.item(index)
+        silent[keys.searchsorted(heard)] = 0
+        kept = silent < max(RETIRED_AFTER, 4 * (end - start))
+        state.keys, state.silent = keys[kept], silent[kept]
+        for key in keys[~kept].tolist():
             self._models.forget("count", key)
-        for case in self._cases.open:
-            if case.key in retired:
-                self._cases.end(case, end, "retired")
         return list(state.keys.tolist())
 
-    def close(self, metric: str, index: int, readings: Mapping[int, Reading], *, only_spikes: bool = False) -> None:
+    def close(self, metric: str, index: int, readings: Mapping[int, Reading], *, drops: bool = True) -> None:
         start, end = self._table.edges[index : index + 2].tolist()
         if readings[SITE].count is None or not readings[SITE].whole:
             return
         for case in self._cases.open:
             if case.test is None:
                 self._follow(case, readings, start, end)
-        if only_spikes and (alert := readings[SITE].alert) and alert.kind == "drop":
-            return
-        self.look(metric, index, readings, end, running=False)
+        if drops or not (alert := readings[SITE].alert) or alert.kind != "drop":
+            self._look(metric, index, readings, running=False)
 
-    def look(self, metric: str, index: int, readings: Mapping[int, Reading], now: int, *, running: bool) -> None:
-        """Open what the readings show."""
-        if not (alerts := {key: reading.alert for key, reading in readings.items() if reading.alert}):
-            return
-        start, series = self._table.edges.item(index), len(readings)
-        for rising in (False, True):
+    def preview(self, metric: str, index: int, readings: Mapping[int, Reading]) -> None:
+        """Of a period that is still running, which may open a case and never ends one."""
+        for case in self._cases.open:
+            if case.previewed and case.key in readings and not case.members:
+                _recount(case, readings[case.key], self._state.now)
+        self._look(metric, index, readings, running=True)
+
+    def _look(self, metric: str, index: int, readings: Mapping[int, Reading], *, running: bool) -> None:
+        alerts = {key: reading.alert for key, reading in readings.items() if reading.alert}
+        for rising in sorted({alert.kind == "spike" for alert in alerts.values()}):
             known = [case for case in self._cases.open if case.test is None and (case.kind == "spike") == rising]
-            followed = {key for case in known for key in (case.key, *case.members)}
-            found = {
-                key: case
-                for key, alert in alerts.items()
-                if (alert.kind == "spike") == rising and (key == SITE or self._is_clear(alert, readings[key], series))
-                if (case := self._case(metric, key, alert, readings[key], start, now))
-            }
-            for case in found.values():
-                case.previewed = running
-            if whole := next((case for case in known if case.key == SITE), None):
-                self._join(whole, found, readings)
+            group = next((case for case in known if case.key == SITE), None)
+            if group and not group.members:
+                continue
+            followed = {key for case in known for key in case.members or [case.key]}
+            found = {}
+            for key, alert in alerts.items():
+                if (alert.kind == "spike") == rising and key not in followed:
+                    case = self._case(metric, key, alert, readings[key], index)
+                    if case and self._is_news(case, readings[key], index, len(readings)):
+                        found[key], case.previewed = case, running
+            if group and SITE not in found:
+                group.members += found
             else:
-                self._open({key: case for key, case in found.items() if key not in followed}, known, readings)
+                self._open(found, known, readings)
 
     def _open(self, found: dict[int, Case], known: list[Case], readings: Mapping[int, Reading]) -> None:
         whole = found.pop(SITE, None)
-        keys = [*found, *(case.key for case in known if case.key in readings)]
-        if whole and (
-            len(found) >= _TOGETHER
-            or sum(_change(readings[key]) for key in keys) / _change(readings[SITE]) < _MOST_OF_IT
-        ):
-            self._cases.begin(whole, [case for case in known if case.start >= whole.start])
+        change = sum(
+            _change(readings[key]) for key in {*found, *(case.key for case in known)} & (readings.keys() - {SITE})
+        )
+        if whole and (len(found) >= _TOGETHER or change / (_change(readings[SITE]) or 1.0) < _MOST_OF_IT):
+            self._begin(whole, [case for case in known if case.start >= whole.start or case.members])
         elif len(found) >= _TOGETHER:
-            first = min(found.values(), key=lambda case: case.start)
-            parts = [case for case in known if case.start >= first.start]
-            first.key, first.members = SITE, [*found, *(case.key for case in parts)]
-            first.kind = "spike" if first.kind == "spike" else "drop"
-            first.observed = sum(case.observed for case in found.values())
-            first.usual = sum(case.usual for case in found.values())
-            self._cases.begin(first, parts)
+            cases = sorted(
+                found.values(), key=lambda case: (-abs(case.observed - case.usual), self._table.name(case.key))
+            )
+            group = cases[0]
+            group.start, group.kind = min(case.start for case in cases), "spike" if group.kind == "spike" else "drop"
+            parts = [case for case in known if case.start >= group.start]
+            cases += parts
+            group.members, group.key = [case.key for case in cases], SITE
+            group.observed, group.usual = sum(case.observed for case in cases), sum(case.usual for case in cases)
+            self._begin(group, parts)
         else:
             for case in found.values():
-                self._cases.begin(case)
+                self._begin(case, [])
 
-    def _join(self, case: Case, found: dict[int, Case], readings: Mapping[int, Reading]) -> None:
-        """What is found while the whole, or a group of keys, has a case open is part of that."""
-        if case.members and SITE in found:
-            self._cases.begin(found[SITE], [case])
-        elif case.members:
-            case.members = list(dict.fromkeys([*case.members, *found]))
-        elif case.previewed and SITE in found:
-            case.observed, case.usual, case.counted = found[SITE].observed, found[SITE].usual, found[SITE].counted
+    def _begin(self, case: Case, parts: list[Case]) -> None:
+        if case.metric == "sessions" and self._table.period <= HOUR:
+            earliest = max(
+                (each.end or 0 for each in self._state.cases if each.test in (None, FAILING, FALLING)), default=0
+            )
+            case.onset = self._state.recent.turn(case.key, case.start, _ratio(case), earliest, self._state.now, 1)
+        self._cases.begin(case, parts)
 
     def _follow(self, case: Case, readings: Mapping[int, Reading], start: int, end: int) -> None:
         parts = [readings[key] for key in case.members or [case.key] if key in readings]
@@ -115,48 +116,59 @@ class ByPeriod:
             return
         rising = case.kind == "spike"
         alerts = [each.alert for each in parts if each.alert and (each.alert.kind == "spike") == rising]
-        ended = None if case.members or case.previewed else parts[0].ended
-        if case.previewed and not case.members:
-            case.observed, case.usual = (
-                (alerts[0].observed, alerts[0].usual) if alerts else (parts[0].count or 0, parts[0].usual)
-            )
-        elif len(alerts) < (max(len(parts) // 4, 2) if case.members else 1) or ended:
-            last = self._table.clock.seconds(ended.end) if ended and ended.end else start
-            self._cases.end(case, last, "accepted" if ended and ended.new_level else "recovered")
-            return
+        ended = None if case.members else parts[0].ended
+        if case.previewed:
+            _recount(case, parts[0], end)
+            case.previewed = False
+            if not alerts:
+                self._end(case, end)
+        elif ended or len(alerts) < (max(len(parts) // 4, 2) if case.members else 1):
+            self._end(case, start, is_accepted=bool(ended and ended.new_level))
         else:
-            case.observed += sum(each.count or 0 for each in parts)
-            case.usual += sum(each.usual for each in parts)
-        if case.previewed or any(_is_outside(each, rising) for each in parts):
-            case.last = end
-        case.counted, case.previewed = end, False
-        if not alerts:
-            self._cases.end(case, end)
-        elif not case.members:
-            case.kind = alerts[0].kind if case.kind != "silence" or _is_outside(parts[0], rising) else case.kind
+            count, usual = sum(each.count or 0 for each in parts), sum(each.usual for each in parts)
+            case.observed, case.usual, case.counted = case.observed + count, case.usual + usual, end
+            if (count > usual) == rising and _evidence(count, usual, case.excess) > _UNUSUAL:
+                case.last, case.kind = end, case.kind if case.members else alerts[0].kind
 
-    def _is_clear(self, alert: Alert, reading: Reading, series: int) -> bool:
-        """Whether it stands out among that many series: by the negative binomial's likelihood ratio."""
-        count, usual = alert.observed, max(alert.usual, 1e-9)
-        periods = max(usual / max(reading.usual, 1e-9), 1.0)
-        size = periods / max(_excess(reading), 1e-6)
-        nats = (count and count * math.log(count / usual)) - (count + size) * math.log((count + size) / (usual + size))
-        return nats > (_PART_LIMIT + math.log(series)) * self._strictness
+    def _end(self, case: Case, time: int, *, is_accepted: bool = False) -> None:
+        if case.metric == "sessions" and self._table.period <= HOUR and not is_accepted:
+            earliest = max(case.raised - 60, case.onset.time if case.onset else case.start) + 60
+            case.recovery = self._state.recent.turn(case.key, time, _ratio(case), earliest, self._state.now, -1)
+        self._cases.end(case, time, "accepted" if is_accepted else "recovered")
 
-    def _case(self, metric: str, key: int, alert: Alert, reading: Reading, start: int, now: int) -> Case | None:
-        """The alert's case, unless others explain it."""
-        rising = alert.kind == "spike"
+    def _case(self, metric: str, key: int, alert: Alert, reading: Reading, index: int) -> Case | None:
+        """What of the alert no other case explains."""
+        start, now = self._table.edges.item(index), self._state.now
         began = self._table.clock.seconds(alert.start) if alert.start else start
-        case = Case(kind=alert.kind, key=key, start=began, raised=now, last=now, metric=metric, counted=now)
-        case.observed, case.usual, case.excess = alert.observed, alert.usual, _excess(reading)
+        case = Case(kind=alert.kind, key=key, start=began, raised=now, last=now, metric=metric)
+        if began < start or not alert.start:
+            case.lead_up = alert.observed - (reading.count or 0), max(alert.usual - reading.usual, 0.0)
+        _recount(case, reading, now)
         if not (others := [each for each in self._cases.since(began - 1) if self._bears_on(each, case)]):
             return case
-        # Other cases account for its earlier periods, so this one must show it alone.
-        part = min(sum(self._part(each.key, key) for each in others if each.end is None or each.end > start), 1.0)
-        if part == 1.0 or not _is_outside(reading, rising, 1.0 - part):
+        # Other cases account for its earlier periods, and perhaps for a part of this one.
+        left = 1.0 - sum(self._part(each.key, key) for each in others if each.end is None or each.end > start)
+        case.start, case.lead_up = start, (0, 0.0)
+        if left == 1.0 and alert.kind == "silence":
+            case.start = max(each.end or start for each in others)
+            case.lead_up = 0, alert.usual * (start - case.start) / (now - began)
+        _recount(case, reading, now)
+        usual = left * case.usual
+        if left <= 0.0 or (case.observed > usual) != (alert.kind == "spike"):
             return None
-        case.start, case.observed, case.usual = start, reading.count or 0, reading.usual
-        return case
+        return case if _evidence(case.observed, usual, case.excess) > _UNUSUAL else None
+
+    def _is_news(self, case: Case, reading: Reading, index: int, series: int) -> bool:
+        if case.metric == "sessions" and case.kind == "spike" and case.observed - case.usual < _LEAST_CROWD:
+            return False
+        if case.metric == "sessions" and case.kind == "drop":
+            # Fewer visitors who view as many pages as ever are more likely a change in their addresses.
+            views = self._table.observation("active", case.key, index).count or 0
+            if views > 0.8 * reading.usual * self._state.places.usual(VIEWS_EACH, case.key) > 0:
+                return False
+        periods = max(case.usual / max(reading.usual, 1e-9), 1.0)
+        least = (_PART_LIMIT + math.log(series)) * self._strictness
+        return case.key == SITE or _evidence(case.observed, case.usual, case.excess / periods) > least
 
     def _bears_on(self, other: Case, case: Case) -> bool:
         if other.test is None:
@@ -168,23 +180,26 @@ class ByPeriod:
         return other.test in (FAILING, FALLING) and (is_referrer or self._cases.related(other.key, case.key))
 
     def _part(self, place: int, key: int) -> float:
-        """How much of the key's traffic a fault at that place could take."""
-        if self._cases.holds(place, key):
-            return 1.0
-        return 1.5 * self._state.places.part(place, key)
+        """How much of the key's count a fault at that place could account for."""
+        return 1.0 if self._cases.holds(place, key) else 1.5 * self._state.places.part(place, key)
 
 
-def _excess(reading: Reading) -> float:
-    return max(reading.usual_variance - 1.0 / max(reading.usual, 1e-9), 0.0)
+def _recount(case: Case, reading: Reading, now: int) -> None:
+    """For a case that only its latest period has shown."""
+    case.observed, case.usual = case.lead_up[0] + (reading.count or 0), case.lead_up[1] + reading.usual
+    case.excess = max(reading.usual_variance - 1.0 / max(reading.usual, 1e-9), 0.0)
+    case.counted = case.last = now
+
+
+def _ratio(case: Case) -> float:
+    return (case.observed + 0.5) / (case.usual + 0.5)
 
 
 def _change(reading: Reading) -> float:
-    return (reading.count or 0) - reading.usual or 1e-9
+    return (reading.count or 0) - reading.usual
 
 
-def _is_outside(reading: Reading, rising: bool, part: float = 1.0) -> bool:
-    """Whether the period is unusual by itself, against that part of its usual count."""
-    usual = max(part * reading.usual, 1e-9)
-    # The square root steadies the variance, and lets a zero stand out.
-    score = 2.0 * (math.sqrt((reading.count or 0) / usual) - 1.0) / math.sqrt(1.0 / usual + _excess(reading))
-    return (score if rising else -score) > 3.0
+def _evidence(count: int, usual: float, excess: float) -> float:
+    """In nats, that the count's mean is not the usual one: the negative binomial's log likelihood ratio."""
+    usual, size = max(usual, 1e-9), 1.0 / max(excess, 1e-6)
+    return (count and count * math.log(count / usual)) - (count + size) * math.log((count + size) / (usual + size))

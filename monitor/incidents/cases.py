@@ -3,12 +3,14 @@
 import zlib
 from collections.abc import Callable, Iterable
 
-from feeds.periods import DAY_SECONDS, from_seconds
+from feeds.periods import DAY_SECONDS, WEEK_SECONDS, from_seconds
 from feeds.table import CountTable
 from monitor.incidents.incident import Incident
 from monitor.incidents.log import IncidentLog
 from monitor.incidents.places import lineage
 from monitor.incidents.state import Case, Ending, State
+
+RETIRED_AFTER = 2 * WEEK_SECONDS  # of silence, for a host or a key
 
 
 def incident_id(start: int, *what: str) -> str:

@@ -7,7 +7,8 @@ from monitor.incidents.places import PEOPLES_SHARE, VIEWS_EACH, Places
 
 _Z = 1.96
 _PERSISTENCE = 0.5  # the part of a rate's variance that one period shares with the next
-_VIEWS_DOUBT = 0.05  # relative; the views for each visitor differ by the hour
+_UNSEEN = 0.5  # of a count's variance: some who fail would have had no page, and some come again unseen
+_VIEWS_DOUBT = 0.1  # relative; the views for each visitor differ by the hour
 
 
 class Cost(NamedTuple):
@@ -40,9 +41,9 @@ def against_usual(observed: int, visitors: float, excess: float, periods: float,
 
 
 def of_failures(observed: int, failed: int, visit: Visit) -> Cost:
-    """The log shows who came, so only the length of their visits is in doubt."""
+    """The log shows who came, so it is mostly the length of their visits that is in doubt."""
     lost = failed * visit.mean
-    low, high = _bounds(lost, failed * visit.variance + (_VIEWS_DOUBT * lost) ** 2)
+    low, high = _bounds(lost, failed * (visit.variance + _UNSEEN * visit.mean**2) + (_VIEWS_DOUBT * lost) ** 2)
     return Cost(observed, observed + lost, observed + low, observed + high)
 
 

@@ -45,8 +45,8 @@ class Cusums(Struct):
     def restart(self, tests: int | slice | Mask, places: int | slice | Mask, now: int) -> None:
         self.total[tests, places], self.since[tests, places], self.held[tests, places] = 0.0, now, False
 
-    def end_day(self, most: float) -> None:
-        self.record = np.maximum(_RECORD_KEPT * self.record, np.minimum(self.peak, most))
+    def end_day(self) -> None:
+        self.record = np.maximum(_RECORD_KEPT * self.record, np.minimum(self.peak, 2.0))
         self.peak = np.zeros_like(self.peak)
 
     def rearranged(self, columns: Ints) -> Self:

@@ -72,6 +72,11 @@ class Judge:
                 end = max(self._state.now, table.edges.item(table.closed))
                 self._end(incident, end, f"{incident.message}. It is no longer followed")
 
+    @property
+    def keys(self) -> list[int]:
+        """The caller's keys that are followed."""
+        return list(self._state.keys.tolist())
+
     def see(self, index: int, start: int, end: int, rows: Rows) -> None:
         """The whole minutes from `start` to `end` within a period, with their rows in order of time."""
         if not self._begin_judging():
@@ -93,10 +98,8 @@ class Judge:
         """The running period of ready-made counts has a new count. This opens incidents, and never ends one."""
         table = self._table
         if table.observation(self._modelled, SITE, index).count is not None and self._begin_judging():
-            now = self._state.now = table.edges.item(index) + table.seconds.item(index)
-            self._by_period.look(
-                self._modelled, index, {SITE: self._models.preview(self._modelled, SITE, index)}, now, running=True
-            )
+            self._state.now = table.edges.item(index) + table.seconds.item(index)
+            self._by_period.preview(self._modelled, index, {SITE: self._models.preview(self._modelled, SITE, index)})
 
     def close(self, index: int) -> None:
         table, state, models = self._table, self._state, self._models
@@ -108,7 +111,7 @@ class Judge:
         readings = {key: models.reading(metric, key, index) for key in (SITE, *keys)}
         # What 0.1 stored has no sessions. It counted machines too, so a fall from it means nothing.
         if readings[SITE].learning and not (lead := models.reading(self._lead, SITE, index)).learning:
-            self._by_period.close(self._lead, index, {SITE: lead}, only_spikes=True)
+            self._by_period.close(self._lead, index, {SITE: lead}, drops=False)
         else:
             self._by_period.close(metric, index, readings)
         if self._lead != "count":
@@ -176,6 +179,7 @@ class Judge:
             return self._expected
         time, hours, is_short = table.time(index), (end - start) / HOUR_SECONDS, table.period <= HOUR
         expected = self._expected = _Expected(start, {}, {}, {}, {})
+        self._by_minute.begin_period()
         for key in (SITE, *self._state.places.hosts()):
             usual = models.monitor("sessions", key, index).usual(time, hours)
             expected.rates[key], expected.excess[key] = usual.forecast.mean / hours, usual.forecast.excess
@@ -188,7 +192,7 @@ class Judge:
                     expected.sure_rates[SITE], expected.by_requests = clumps, True
             if not usual.learning and (key == SITE or self._modelled == "sessions"):
                 forecast = usual.forecast
-                expected.preview_from[key] = forecast.mean * (0.5 + _PREVIEW_FROM * forecast.relative_variance**0.5)
+                expected.preview_from[key] = forecast.mean * (1.0 + _PREVIEW_FROM * forecast.relative_variance**0.5)
         if is_short and index and not expected.sure_rates[SITE] and self._modelled == "sessions":
             # Sessions are not known yet, but the series that leads may be, from 0.1.
             sure = models.monitor(self._lead, SITE, index).usual(time, hours).sure_rate
@@ -220,7 +224,7 @@ class Judge:
             reading = monitor.preview(count, time, state.seconds / HOUR_SECONDS, planned=planned)
             readings[key] = reading if reading.alert and reading.alert.kind == "spike" else replace(reading, alert=None)
         if SITE in readings:
-            self._by_period.look(self._modelled, index, readings, state.now, running=True)
+            self._by_period.preview(self._modelled, index, readings)
 
 
 def _split(at: np.intp) -> tuple[slice, slice]:

@@ -15,30 +15,32 @@ from monitor.incidents.places import (
 )
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, TESTS, State
 
-# For each test: the total that raises a case and the fewest minutes that may reach it, then the same to end one.
 _TABLE = {
-    FAILING: (16.0, 1, 8.0, 5),
-    FALLING: (18.0, 2, 8.0, 2),
-    SLOW: (18.0, 3, 12.0, 5),
-    LOGINS: (10.0, 5, 10.0, 10),
-    CRAWLING: (20.0, 10, 20.0, 20),
+    # The total that raises a case, and the fewest minutes that may reach it. The same to end one.
+    # The hours that a place is followed before it is tested, and the highest record that counts.
+    FAILING: (16.0, 1, 8.0, 5, 0, 1.0),
+    FALLING: (18.0, 2, 8.0, 2, 0, 2.0),
+    SLOW: (18.0, 3, 12.0, 5, 6, 2.0),
+    LOGINS: (10.0, 5, 10.0, 10, 1, 2.0),
+    CRAWLING: (20.0, 10, 20.0, 20, 24, 2.0),
 }
-_RAISE, _RAISE_MINUTES, _END, _END_MINUTES = np.array([_TABLE[test] for test in TESTS]).T[:, :, None]
+_COLUMNS = np.array([_TABLE[test] for test in TESTS]).T[:, :, None]
+_RAISE, _RAISE_MINUTES, _END, _END_MINUTES, _READY_HOURS, _HIGHEST_RECORD = _COLUMNS
 _OVER_RECORD = 1.3  # a place that has come near its limit lately needs this much more than it reached
-HIGHEST_RECORD = 2.0
 
 _LEAST_FAILURE_SHARE = 0.005
-_FAILURE_FADES = 0.5 / 60  # nats a minute, so that stray failures days apart do not add up
+_FADE = 0.5 / 60  # nats a minute, so that stray events days apart do not add up
 _BUSY = 10.0  # visitors a minute; more prove no more, since doubt about the rate then outweighs chance
 _GONE, _GONE_ELSEWHERE, _BACK = 6.0, 3.0, 2.5  # the missed visitors that one who comes makes up for
 _SLOWER = 110.0  # three times, as log_time counts
 _QUICK = 550.0  # a quarter of a second is never slow
 _LEAST_TIME_VARIANCE = 70.0**2
 REQUESTS_A_CLUMP = 10.0
+TRICKLE = 0.05  # of the usual visitors, which is still silence
 
 
 def slow_from(places: Places) -> Floats:
-    return np.maximum(places.shares.mean[RESPONSE_TIME] + _SLOWER, _QUICK)
+    return np.fmax(places.shares.mean[RESPONSE_TIME] + _SLOWER, _QUICK, dtype=float)
 
 
 class Limits:
@@ -64,7 +66,7 @@ class Limits:
         share = mean[SHARE] * ~whole
         scale = np.maximum(variance[SHARE] / np.maximum(share, 1e-9), 1.0) ** ~whole
         scale = np.maximum(scale, np.where(whole, sure_rates, mean[VISITOR_RATE]) / _BUSY)
-        self._due, self._share = sure_rates / scale, share / scale
+        self._due, self._share = sure_rates / scale - _FADE * ~(whole | is_open[FALLING]), share / scale
         self._came = np.where(is_open[FALLING], _BACK, np.where(whole, _GONE, _GONE_ELSEWHERE)) / scale
 
         self._slow_from = slow_from(places)
@@ -72,31 +74,29 @@ class Limits:
         self._logins = np.maximum(10.0 * mean[DENIED_RATE], 5.0)
         self._machines = max(5.0 * mean.item(MACHINE_RATE, 0), 2.0)
 
+        # A test runs once it knows enough, and a share's only learns its record for the rest of the first week.
+        ready = (places.hours >= _READY_HOURS) & ~cusums.held
+        ready[FALLING] &= whole | (places.hours >= 24)
+        ready[SLOW] &= exposure[RESPONSE_TIME] >= 30
         plain = _RAISE * strictness
-        raising = plain * np.maximum(_OVER_RECORD * cusums.record, 1.0)
+        raising = plain * np.maximum(_OVER_RECORD * np.minimum(cusums.record, _HIGHEST_RECORD), 1.0)
         raising[FALLING, ~whole & (places.hours < 168)] = np.inf
-        raising[SLOW, (places.hours < 24) | (exposure[RESPONSE_TIME] < 30)] = np.inf
-        raising[LOGINS, places.hours < 1] = np.inf
-        raising[CRAWLING, places.hours.item(0) >= 24 :] = np.inf
-        self.limits = np.where(is_open, _END, np.where(cusums.held, np.inf, raising))
-        self.recorded = ~(is_open | cusums.held) / plain
-        self._signs = np.where(is_open, -1.0, 1.0) * ~cusums.held
-        self._most = np.where(
-            is_open, _END / _END_MINUTES, np.where(_RAISE_MINUTES > 1, plain / _RAISE_MINUTES, np.inf)
-        )
-        self._most += 0.001
+        self.limits = np.where(is_open, _END, raising)
+        self.recorded = ~is_open / plain
+        self._signs = np.where(is_open, -1.0, ready)
+        self._most = np.where(is_open, _END / _END_MINUTES, plain / _RAISE_MINUTES) + 0.001
 
     def steps(self, counts: Floats) -> Floats:
         """From counts by metric, minute and place, to steps by minute, test and place."""
         steps = np.zeros((counts.shape[1], *self.limits.shape))
         served = np.maximum(counts[SESSIONS], counts[ACTIVE] > 0)
-        steps[:, FAILING] = self._failed * counts[FAILED] + self._served * served - _FAILURE_FADES
+        steps[:, FAILING] = self._failed * counts[FAILED] + self._served * served - _FADE
         came = served + counts[FAILED]
         if self._by_requests:
             came[:, 0] = np.ceil(counts[REQUESTS, :, 0] / REQUESTS_A_CLUMP)
         steps[:, FALLING] = self._due + self._share * counts[SESSIONS][:, self._parents] - self._came * came
         slowness = self._slowness * (counts[LOG_TIME] - self._slow_from * counts[TIMED])
-        steps[:, SLOW] = np.maximum(slowness, -self._most[SLOW] * counts[TIMED]) - _FAILURE_FADES
+        steps[:, SLOW] = np.maximum(slowness, -self._most[SLOW] * counts[TIMED]) - _FADE
         steps[:, LOGINS] = counts[DENIED] / self._logins - 1.0
         steps[:, CRAWLING, 0] = counts[MACHINES, :, 0] / self._machines - 1.0
         steps *= self._signs

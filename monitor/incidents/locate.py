@@ -4,69 +4,75 @@ from collections.abc import Collection
 
 import numpy as np
 
-from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, Ints, dimension_of
+from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, dimension_of
 from feeds.table import CountTable
 from monitor.incidents.limits import slow_from
-from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, lineage
-from monitor.incidents.state import FAILING, FALLING, LOGINS, SLOW, State
+from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, VIEWS_EACH, lineage
+from monitor.incidents.state import FAILING, LOGINS, SLOW, State
 
-_MOST = 0.75  # of the harm, for a part to be blamed while the rest works
+_MOST = 0.75  # of the harm, for one part to be blamed
 _LEAST_REST = 0.25  # of the harm, and three visitors' worth, for it to be another fault than those already known
 
 
 def locate(table: CountTable, state: State, test: int, key: int, start: int, known: Collection[int] = ()) -> int | None:
     """The place, or None if the `known` places account for it all. Its test crossed at `key`."""
-    harm, stricken = _harm(state, test, start)
-    parts: dict[int, list[int]] = {}
-    for each in harm:
-        if each != SITE and each in table.keys and dimension_of(each) in ("host", "section"):
-            parts.setdefault(table.keys[each].parent, []).append(each)
-
-    def spared(place: int) -> float:
-        """The harm there that no known case explains."""
-        return harm.get(place, 0.0) - sum(harm.get(each, 0.0) for each in known if place in lineage(table, each))
-
-    place = key
+    harm, visitors = _harm(state, test, start)
+    place, is_stricken = key, False
     for above in lineage(table, key):
-        place = above if above in stricken else place
-    if place not in stricken and any(place in lineage(table, each) for each in known):
-        if spared(place) < max(3.0, _LEAST_REST * harm.get(place, 0.0)):
+        if harm.get(above, 0.0) > NEARLY_ALL * visitors.get(above, 0.0):
+            place, is_stricken = above, True
+    if not is_stricken and any(place in lineage(table, each) for each in known):
+        least = max(3.0, _LEAST_REST * harm.get(place, 0.0))
+        for each, its_own in [(each, harm.get(each, 0.0)) for each in known]:
+            harm |= {above: max(harm[above] - its_own, 0.0) for above in lineage(table, each) if above in harm}
+        if harm.get(place, 0.0) < least:
             return None
-        harm = {each: max(spared(each), 0.0) for each in harm}
-    while place in parts:
-        worst = max(parts[place], key=lambda each: (harm[each], table.keys[each].name))
-        total = max(harm.get(place, 0.0), sum(harm[each] for each in parts[place]), 1e-9)
-        if harm[worst] < (0.95 if place in stricken else _MOST) * total or not _is_worth_naming(table, state, worst):
+    while parts := [each for each in harm if _is_part(table, state, each, place)]:
+        *rest, worst = sorted(parts, key=lambda each: (harm[each], table.keys[each].name))
+        elsewhere = sum(harm[each] for each in rest)
+        if harm[worst] < _MOST * max(harm.get(place, 0.0), harm[worst] + elsewhere, 1.0):
+            break
+        if elsewhere > 0.5 * sum(visitors[each] for each in rest):  # the rest is no better, only quieter
+            break
+        if dimension_of(place) == "section" and harm.get(place, 0.0) > NEARLY_ALL * visitors.get(place, 0.0):
             break
         place = worst
     # A place that is nearly all of its parent goes by the parent's name.
-    while place != SITE and state.places.part(place, table.keys[place].parent) >= NEARLY_ALL:
-        place = table.keys[place].parent
+    while place != SITE and _part_of_views(state, place, parent := table.keys[place].parent) >= NEARLY_ALL:
+        place = parent
     return place
 
 
-def _harm(state: State, test: int, start: int) -> tuple[dict[int, float], set[int]]:
-    """The harm at each place since then, in visitors, and the places where nearly every visitor met it."""
-    keys, counts = state.recent.totals(start, state.now)
-    places = state.places
+def _harm(state: State, test: int, start: int) -> tuple[dict[int, float], dict[int, float]]:
+    """At each place since then: the visitors who were harmed, and all who might have been."""
+    totals, places = state.recent.totals(start, state.now), state.places
+    keys, counts = totals if test in (FAILING, LOGINS) else (places.keys, totals.of(places.keys))
+    counts = counts.astype(float)
     if test == FAILING:
-        harm, whole = counts[:, FAILED].astype(float), counts[:, FAILED] + counts[:, SESSIONS]
+        harm, visitors = counts[:, FAILED], counts[:, FAILED] + counts[:, SESSIONS]
     elif test == LOGINS:
-        harm, whole = counts[:, DENIED].astype(float), np.full(len(keys), np.inf)
+        harm, visitors = counts[:, DENIED], np.full(len(keys), np.inf)
+    elif test == SLOW:
+        # From halfway to slow, so that ordinary ups and downs are no harm.
+        reach = (slow_from(places) - places.shares.mean[RESPONSE_TIME]) / 2
+        harm, visitors = (
+            (counts[:, LOG_TIME] - (slow_from(places) - reach) * counts[:, TIMED]) / reach,
+            counts[:, TIMED],
+        )
     else:
-        keys, counts = places.keys, state.recent.totals(start, state.now).of(places.keys)
-        if test == SLOW:
-            usual = places.shares.mean[RESPONSE_TIME]
-            harm = (counts[:, LOG_TIME] - usual * counts[:, TIMED]) / (slow_from(places) - usual)
-            whole = 1.5 * counts[:, TIMED]
-        else:
-            assert test == FALLING
-            whole = np.array([state.recent.usual(key, start, state.now)[0] for key in keys.tolist()])
-            harm = whole - counts[:, SESSIONS] - counts[:, FAILED]
-    harmed = harm > 0
-    stricken: Ints = keys[harmed & (harm >= NEARLY_ALL * whole)]
-    return dict(zip(keys[harmed].tolist(), harm[harmed].tolist(), strict=True)), set(stricken.tolist())
+        visitors = np.array([state.recent.usual(key, start, state.now)[0] for key in keys.tolist()])
+        harm = visitors - counts[:, SESSIONS] - counts[:, FAILED]
+    ids = keys.tolist()
+    return dict(zip(ids, harm.clip(0).tolist(), strict=True)), dict(zip(ids, visitors.tolist(), strict=True))
 
 
-def _is_worth_naming(table: CountTable, state: State, key: int) -> bool:
-    return dimension_of(table.keys[key].parent) != "section" or state.places.column(key) is not None
+def _is_part(table: CountTable, state: State, key: int, place: int) -> bool:
+    """A section within a section counts only where it is followed."""
+    if dimension_of(key) not in ("host", "section") or key not in table.keys or table.keys[key].parent != place:
+        return False
+    return dimension_of(place) != "section" or state.places.column(key) is not None
+
+
+def _part_of_views(state: State, key: int, whole: int) -> float:
+    places = state.places
+    return places.part(key, whole) * places.usual(VIEWS_EACH, key) / max(places.usual(VIEWS_EACH, whole), 1e-9)

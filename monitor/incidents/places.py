@@ -88,7 +88,7 @@ class Places(Struct):
 
     def hosts(self) -> list[int]:
         """Those that need a model of their own: the site's will do for one that is nearly all of it."""
-        columns = np.flatnonzero(self.are("host"))
+        columns = np.flatnonzero(self.are("host") & (self.hours > 0))
         rates = self.shares.mean[VISITOR_RATE].tolist()
         return [self.keys.item(each) for each in columns.tolist() if rates[each] < NEARLY_ALL * rates[0]]
 

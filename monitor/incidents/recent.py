@@ -8,9 +8,12 @@ from msgspec import Struct, field
 from feeds.batch import DENIED, FAILED, LOG_METRICS, MACHINES, Ints, Rows
 from feeds.periods import HOUR_SECONDS
 from feeds.table import Keyed
+from monitor.bayes.poisson import Floats
 
 _FEW_ROWS = 300  # are not worth merging
 _MANY_ROWS = 5000
+_RING = 240  # minutes
+_CLEAR = 2.0  # nats
 
 
 class Due(NamedTuple):
@@ -22,15 +25,48 @@ class Due(NamedTuple):
     excess: dict[int, float]  # the variance of each rate, over its square
 
 
+class Turn(NamedTuple):
+    """The minute at which traffic changed, and what it adds to an incident's figures to count from or up to it."""
+
+    time: int
+    views: int
+    usual: float  # visitors
+
+
 class Recent(Struct):
     rows: list[Rows] = field(default_factory=list)
     due: list[Due] = field(default_factory=list)
+    # The visitors and views of the keys that have models, in a ring of the latest minutes.
+    rings: dict[int, Ints] = field(default_factory=dict)
 
     def add(self, rows: Rows, due: Due) -> None:
         self.rows.append(rows)
         if self.due and self.due[-1].end == due.start and self.due[-1].rates == due.rates:
             due = due._replace(start=self.due.pop().start)
         self.due.append(due)
+
+    def keep_minutes(self, key: int, start: int, counts: Floats) -> None:
+        if key not in self.rings:
+            self.rings[key] = np.zeros((2, _RING), np.int64)
+        self.rings[key][:, np.arange(start // 60, start // 60 + counts.shape[1]) % _RING] = counts
+
+    def turn(self, key: int, near: int, ratio: float, earliest: int, now: int, sign: int) -> Turn | None:
+        """When, within an hour of `near`, traffic most likely became (1) or ceased to be (-1) that many times usual."""
+        first, last = max(near - HOUR_SECONDS, earliest, now - 60 * _RING), min(near + HOUR_SECONDS, now)
+        if key not in self.rings or not first <= near <= last:
+            return None
+        times = np.arange(first, last, 60)
+        usual = sum(
+            (each.rates.get(key, 0.0) / 60 * ((each.start <= times) & (times < each.end)) for each in self.due),
+            0 * times,
+        )
+        visitors, views = self.rings[key][:, times // 60 % _RING] * (usual > 0)
+        sums = np.pad(
+            np.cumsum([visitors * np.log(ratio) - usual * (ratio - 1.0), views, usual], axis=1), ((0, 0), (1, 0))
+        )
+        best = int(np.argmin(sign * sums[0]))
+        nats, more_views, more_usual = (sign * (sums[:, (near - first) // 60] - sums[:, best])).tolist()
+        return Turn(first + 60 * best, round(more_views), more_usual) if nats > _CLEAR else None
 
     def between(self, start: int, end: int) -> Rows:
         self.rows = [Rows.joined(self.rows or [Rows.empty(len(LOG_METRICS))])]
@@ -53,20 +89,20 @@ class Recent(Struct):
             visitors, excess = visitors + part, excess + part * each.excess.get(key, 0.0)
         return visitors, excess and excess / visitors
 
-    def shrink(self, times: Ints, fine_from: int, followed: Ints | None = None) -> None:
-        """Forget what came before these times, and merge the rows between them, up to `fine_from`."""
-        first = min(int(times.min(initial=fine_from)), fine_from)
-        self.due = [each for each in self.due if each.end > first]
-        rows = self.between(first, 1 << 62)
+    def shrink(self, times: Ints, now: int, suspects: Ints, followed: Ints | None) -> None:
+        """Forget what came before these times, and merge the rows between them, save the suspects' failures."""
+        first = int(times.min(initial=now))
+        self.due = [each for each in self.due if each.end > min(first, now - 60 * _RING)]
+        rows = self.between(first, now)
         if followed is not None and len(rows.time) > _MANY_ROWS:
             rows = rows.take(np.isin(rows.key, followed) | rows.values[:, [FAILED, DENIED, MACHINES]].any(axis=1))
         self.rows = [rows]
-        if (old := rows.time < fine_from).sum() > _FEW_ROWS:
-            times = np.unique(times)
+        if len(rows.time) > _FEW_ROWS:
+            times, old = np.unique(times), ~np.isin(rows.key, suspects) | (rows.values[:, FAILED] == 0)
             time, key, values = rows.take(old)
             time = times[times.searchsorted(time, "right") - 1]
             order = np.lexsort((key, time))
             time, key = time[order], key[order]
             firsts = np.flatnonzero(np.diff(time, prepend=-1) | np.diff(key, prepend=-1))
             merged = Rows(time[firsts], key[firsts], np.add.reduceat(values[order], firsts))
-            self.rows = [Rows.joined([merged, rows.take(~old)])]
+            self.rows = [merged, rows.take(~old)]

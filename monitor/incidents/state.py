@@ -11,7 +11,7 @@ from feeds.table import CountTable
 from monitor.incidents.cusums import Cusums
 from monitor.incidents.incident import Kind
 from monitor.incidents.places import Places, lineage
-from monitor.incidents.recent import Recent
+from monitor.incidents.recent import Recent, Turn
 
 # The tests that are made of each minute.
 TESTS = FAILING, FALLING, SLOW, LOGINS, CRAWLING = range(5)
@@ -37,8 +37,11 @@ class Case(Struct, kw_only=True):
     observed: int = 0
     usual: float = 0.0
     excess: float = 0.0
+    lead_up: tuple[int, float] = (0, 0.0)  # the part of those before the period that raised it
     counted: int = 0  # up to when those figures go
     previewed: bool = False  # no finished period has shown it yet
+    onset: Turn | None = None  # where its minutes show a better start and end than its periods
+    recovery: Turn | None = None
     members: list[int] = field(default_factory=list)  # the keys that moved together, where the whole did not
 
 
@@ -55,7 +58,7 @@ class State(Struct):
     seconds: int = 0  # that it covers
 
     keys: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the caller's own, in order of id
-    last_heard: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    silent: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # for how many known seconds each has been
 
     def usual_visitors(self, table: CountTable, key: int, start: int, end: int) -> tuple[float, float]:
         """Those that were due at a place, and that figure's excess variance. A part has its share of a whole's."""

@@ -21,12 +21,13 @@ from feeds.batch import (
     TIMED,
     dimension_of,
 )
-from feeds.periods import DAY, DAY_SECONDS
+from feeds.periods import DAY
 from feeds.table import CountTable, Keyed
 from monitor.formats import format_duration, format_time, noun_of, plural
 from monitor.incidents.causes import cause_of_change, largest, listed, mostly, name_of
 from monitor.incidents.cost import Cost, Visit, against_usual, of_failures
 from monitor.incidents.incident import Incident
+from monitor.incidents.limits import TRICKLE
 from monitor.incidents.places import (
     DENIED_RATE,
     FAILURE_SHARE,
@@ -43,7 +44,7 @@ _ENDINGS = {
     "retired": ". It is no longer followed",
     "merged": ". It goes on as part of a wider incident",
 }
-_TRICKLE = 0.05  # of the usual visitors, which is still silence
+_MUTE_SECONDS = 180  # the judge is up to that far behind the clock
 _SURELY_MISSED = 10.0  # visitors
 _HEAVY, _LEAST_HEAVY = 10.0, 100.0  # machines matter at that many times all usual requests, and that many a minute
 
@@ -55,7 +56,7 @@ class Wording:
         self._table, self._state, self._noun, self._planned, self._addresses = table, state, noun, planned, addresses
 
     def __call__(self, case: Case) -> Incident:
-        shown = self._table.clock.shown
+        shown, (start, end) = self._table.clock.shown, _span(case)
         is_whole = dimension_of(case.key) in ("site", "host") and not case.members
         incident = Incident(
             id=case.id,
@@ -64,8 +65,8 @@ class Wording:
             if case.kind == "failing" or (is_whole and case.kind in ("drop", "silence"))
             else "warning",
             where=self._table.name(case.key),
-            start=shown(case.start),
-            end=None if case.end is None else shown(case.end),
+            start=shown(start),
+            end=None if end is None else shown(end),
             raised=shown(case.raised),
             key=case.key,
             over=case.end is not None and self._table.clock.timeless,
@@ -94,13 +95,16 @@ class Wording:
         if case.metric == "sessions":
             noun, visit = noun_of("pages", logs=True), Visit.at(self._state.places, case.key)
             observed = int(table.series("pages", case.key, first, stop).clip(0).sum())
-        cost = against_usual(observed, case.usual, case.excess, stop - first, visit)
+        turns = [turn for turn in (case.onset, case.recovery) if turn]
+        observed = max(observed + sum(turn.views for turn in turns), 0)
+        usual = max(case.usual + sum(turn.usual for turn in turns), 0.0)
+        cost = against_usual(observed, usual, case.excess, stop - first, visit)
         subject = self._subject(case.key)
         if case.members:
             subject = plural(len(case.members), "key")
             cause = f"Among them are {listed(name_of(table, key) for key in case.members[:3])}"
         elif case.metric in ("sessions", "pages") and case.kind != "silence":
-            cause = cause_of_change(table, case.key, first, stop, cost.usual, rising)
+            cause = cause_of_change(table, case.key, first, stop, case.usual * visit.mean, rising)
         figures = f"{plural(observed, noun) if observed else f'no {noun}s'} {self._when(case)}, {_usually(cost.usual)}"
         if case.key == SITE and not case.members:
             message = figures[0].upper() + figures[1:]
@@ -116,6 +120,9 @@ class Wording:
         got = f"{failed:,} of {plural(visitors, 'visitor')} got {' or '.join(common) or 'an error'}"
         anyway = places.usual(FAILURE_SHARE, case.key) * visitors
         cost = of_failures(counts[ACTIVE], round(max(failed - anyway, 0)), Visit.at(places, case.key))
+        is_known = self._state.places.hours.item(0) > 168 and dimension_of(case.key) in ("site", "host")
+        if is_known and failed > 0.9 * visitors:
+            cost = self._missed(case, counts[ACTIVE], Visit.at(places, case.key))
         return replace(
             _with_cost(incident, cost),
             message=f"{self._subject(case.key)} {_is(case)} failing: {got} {self._when(case)}",
@@ -124,18 +131,17 @@ class Wording:
         )
 
     def _falling(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
-        table, places, counts, until = self._table, self._state.places, _at(totals, case.key), self._until(case)
-        due, excess = self._state.usual_visitors(table, case.key, case.start, until)
-        periods = (until - case.start) / table.period.total_seconds()
+        table, places, counts = self._table, self._state.places, _at(totals, case.key)
+        due = self._state.usual_visitors(table, case.key, case.start, self._until(case))[0]
         dimension = dimension_of(case.key)
         # A referrer brings whole visits, though only their first views name it.
         visit = Visit.at(places, SITE if dimension == "referrer" else case.key)
         views = round(counts[SESSIONS] * visit.mean) if dimension == "referrer" else counts[ACTIVE]
-        incident = _with_cost(incident, against_usual(views, due, excess, periods, visit))
+        incident = _with_cost(incident, self._missed(case, views, visit))
         came = f"{plural(counts[SESSIONS], 'visitor') if counts[SESSIONS] else 'no visitors'} {self._when(case)}"
         verb = "sent" if dimension == "referrer" else "had"
         message = f"{self._subject(case.key)} {'' if case.end else 'has '}{verb} {came}, {_usually(due)}"
-        if dimension not in ("site", "host") or counts[SESSIONS] > _TRICKLE * due:
+        if dimension not in ("site", "host") or counts[SESSIONS] > TRICKLE * due:
             return replace(incident, message=message)
         requests, were = counts[REQUESTS], "were" if case.end else "are"
         if requests <= counts[ACTIVE] + 2:
@@ -214,12 +220,15 @@ class Wording:
             seen = case.last - round(_SURELY_MISSED / max(rate, 1e-4))
         else:
             seen = case.last - 120
-        events = [each for each in self._planned if each.maintenance or case.kind != "failing"]
-        # One that someone has been told of is quiet while it is muted, and keeps its severity in the record.
-        began = case.raised if case.end else self._state.now
-        return any(each.start <= began for each in events if each.end > case.start) and any(
-            each.start <= began + max(seen - began, 0) and seen < each.end for each in events
-        )
+        # One that was raised before the event is quiet during it, and keeps its severity once it is over.
+        at = case.raised if case.end else self._state.now + _MUTE_SECONDS
+        events = (each for each in self._planned if each.maintenance or case.kind != "failing")
+        return any(each.start <= at and max(seen, case.start) < each.end for each in events)
+
+    def _missed(self, case: Case, views: int, visit: Visit) -> Cost:
+        due, excess = self._state.usual_visitors(self._table, case.key, case.start, self._until(case))
+        periods = (self._until(case) - case.start) / self._table.period.total_seconds()
+        return against_usual(views, due, excess, periods, visit)
 
     def _until(self, case: Case) -> int:
         return self._state.now if case.end is None else case.end
@@ -228,19 +237,16 @@ class Wording:
         return "The site" if key == SITE else name_of(self._table, key) or "One part of the site"
 
     def _when(self, case: Case) -> str:
-        until = case.end or (case.counted if case.test is None else self._state.now)
-        lasted = format_duration(timedelta(seconds=until - case.start))
-        if not (start := self._table.clock.shown(case.start)):
-            return f"in {lasted}"
-        time = format_time(start)
-        time = (
-            time[:10]
-            if self._table.period >= DAY and case.test is None
-            else time
-            if until - case.start > DAY_SECONDS / 2
-            else time[11:]
-        )
-        return f"in {lasted} from {time}" if case.end else f"since {time}"
+        start, end = _span(case)
+        lasted = timedelta(seconds=(end or case.counted or self._state.now) - start)
+        time = format_time(self._table.clock.shown(start))
+        if self._table.period >= DAY and case.test is None:
+            time = time[:10]
+        elif lasted < DAY / 2:
+            time = time[11:]
+        if time and not end:
+            return f"since {time}"
+        return f"in {format_duration(lasted)}" + (time and f" from {time}")
 
 
 def statuses_at(table: CountTable, totals: Keyed, place: int) -> Counter[int]:
@@ -252,6 +258,10 @@ def statuses_at(table: CountTable, totals: Keyed, place: int) -> Counter[int]:
         if key in table.keys and place in lineage(table, key):
             statuses[int(table.keys[key].name)] += count
     return Counter(dict(sorted(statuses.items())))
+
+
+def _span(case: Case) -> tuple[int, int | None]:
+    return case.onset.time if case.onset else case.start, case.recovery.time if case.recovery else case.end
 
 
 def _at(totals: Keyed, key: int) -> list[int]:
