@@ -34,6 +34,7 @@ class Progress:
     complete: int | None = None  # a whole minute, before which nothing more is expected
     closed_until: int = 0
     begun_until: int = 0
+    is_previewed: bool = True  # the running period's count is up to date, and so can be judged
     blind: str = ""  # why the source cannot be seen
     arrivals: Arrivals = field(default_factory=Arrivals)
 
@@ -178,7 +179,8 @@ class Aggregator(ABC):
         changed = np.flatnonzero(new != old)
         revision.corrected = table.edges[changed].tolist()
         material = changed[(old[changed] < 0) | (abs(new - old)[changed] > _MATERIAL_CHANGE * (old[changed] + 10))]
-        if first or len(material):
+        # A caller with its own clock chose its grace, and may have too many keys to learn again for each late event.
+        if first or (len(material) and self.progress.is_previewed):
             revision.relearn_from = table.edges.item(0 if first else material[0])
 
 

@@ -1,10 +1,10 @@
 """How a live source's data arrives, and so how much of the time since its last line was surely silent."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from time import monotonic
 
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 
@@ -67,16 +67,15 @@ class Arrivals:
 class WallClock:
     """This machine's clock. After a jump it is doubted for a while: it may be wrong, or the machine may have slept."""
 
-    def __init__(self, now: Callable[[], datetime], monotonic: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, now: Callable[[], datetime]) -> None:
         self.jumped = False  # since this was last cleared
         self._now = now
-        self._monotonic = monotonic
         self.last: datetime | None = None  # the latest time that was believed
         self._doubted_at: float | None = None
 
     def read(self, longest_step: int, is_confirmed: Callable[[datetime], bool]) -> datetime:
         """While in doubt, it stands at the last time that was believed."""
-        now, moment = self._now(), self._monotonic()
+        now, moment = self._now(), monotonic()
         step = abs(now - (self.last or now))
         if self.last and step > timedelta(seconds=longest_step):
             self._doubted_at = moment if self._doubted_at is None else self._doubted_at

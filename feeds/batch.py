@@ -125,5 +125,6 @@ class CountBatch(Batch):
     # The rows are all that there is in their periods, and take the place of what was known of those.
     # Otherwise both counts and seconds are added, and may be negative.
     totals: bool = True
+    clock: tuple[int, int] | None = None  # the caller's own: now, and the time up to which periods close
     revises: bool = False  # these totals come from the sources that gave the earlier ones, and so may differ from them
     true_rates: Mapping[int, float] = field(default_factory=dict)

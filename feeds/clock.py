@@ -118,4 +118,4 @@ class Clock:
 
 
 def _interleaved(offsets: Ints) -> bool:
-    return np.count_nonzero(np.diff(offsets)) > 1
+    return bool(np.count_nonzero(np.diff(offsets)) > 1)

@@ -44,6 +44,9 @@ class CountAggregator(Aggregator):
             table.clock.timeless = batch.timeless
             self._take_in(batch, batch.rows)
             self._is_first = False
+            if batch.clock:
+                self._follow_callers_clock(*batch.clock)
+                return
         known = np.flatnonzero(table.seconds[table.closed :]) + table.closed
         newest = table.edges.item(known[-1]) + table.seconds.item(known[-1]) if len(known) else arrivals.newest
         is_new = newest != arrivals.newest
@@ -58,6 +61,13 @@ class CountAggregator(Aggregator):
             arrivals.checked = self.present
             self.progress.blind = batch.blind or self._staleness(batch, self.present - newest)
         arrivals.newest = self.progress.complete = newest
+
+    def _follow_callers_clock(self, now: int, closes: int) -> None:
+        table, progress = self.table, self.progress
+        if table.seconds.any():
+            table.begun = max(table.begun, table.index_at(now - 1) + 1)
+            table.closed = max(table.closed, table.index_at(closes))
+            progress.arrivals.newest, progress.complete, progress.is_previewed = now, closes, False
 
     def _staleness(self, batch: Batch, age: int) -> str:
         if age >= _PERIODS_MISSED_WHEN_STALE * self.table.period.total_seconds() + self.progress.arrivals.lag:

@@ -35,4 +35,5 @@ def seconds_between(stretches: Sequence[Stretch], edges: Ints) -> Ints:
     bounds = np.array(stretches)
     after = np.cumsum(bounds[:, 1] - bounds[:, 0])
     before = np.concatenate(([0], after[:-1]))
-    return np.diff(np.interp(edges, bounds.ravel(), np.column_stack((before, after)).ravel())).round().astype(np.int64)
+    so_far: Ints = np.interp(edges, bounds.ravel(), np.column_stack((before, after)).ravel()).round().astype(np.int64)
+    return np.diff(so_far)

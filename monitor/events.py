@@ -33,6 +33,7 @@ class Status:
     running: Sequence[Step] = ()  # periods still open, oldest first; they replace the last Status's
     latest: Reading | None = None  # of the last running period, or else of the last finished one
     incidents: Sequence[Incident] = ()  # the open ones, worst first
+    changed: Sequence[Incident] = ()  # those that opened, changed or ended since the last Status
     blind: str = ""  # why nothing can be said about now; only when live
     newest: datetime | None = None  # a log's last line, or the end of the last count
     age: timedelta | None = None  # how long ago that was; only when live

@@ -54,6 +54,12 @@ def period_name(period: timedelta) -> str:
     return name if period == unit else plural(period // unit, name)
 
 
+def per(unit: str, period: timedelta) -> str:
+    """`visits an hour`, `visits a day`, or `visits per 5 minutes`."""
+    name = period_name(period)
+    return f"{unit} {'an' if name == 'hour' else 'a' if name.isalpha() else 'per'} {name}"
+
+
 def noun_of(metric: str, *, logs: bool = False) -> str:
     """What one counted thing is called. Only logs show that a visit is a page view."""
     return ("page view" if logs else "visit") if metric == "pages" else metric.removesuffix("s")

@@ -20,7 +20,7 @@ def readings_frame(counts: "pd.Series[Any]", monitor: Monitor | None = None, lev
     frame = pd.DataFrame(
         [row_of(reading, None, level) for reading in readings], index=counts.index, columns=list(FIELDS)
     )
-    frame["alert"] = [reading.alert and reading.alert.kind for reading in readings]
+    frame["alert"] = pd.array([each.alert.kind if each.alert else None for each in readings], "str")
     return frame.drop(columns=["time", "cause", "where"]).astype({"count": "Int64"})
 
 

@@ -83,7 +83,7 @@ class Judging:
             self._see_minutes(
                 table.closed, min(self._aggregator.progress.complete or 0, table.edges.item(table.closed + 1))
             )
-        elif table.seconds[table.closed]:
+        elif table.seconds[table.closed] and self._aggregator.progress.is_previewed:
             self.judge.preview(table.closed)
 
     def set_blind(self, reason: str, since: int, now: int) -> None:

@@ -91,7 +91,9 @@ class Pipeline:
             store.load_table(self.table)
             self.aggregator.resume()
             incidents = [self._shown(each) for each in store.incidents()]
-        self.models = Models(self.table, self._model, self.options.metric, self.planned, store and store.snapshot)
+        self.models = Models(
+            self.table, self._model, self.options.metric, self.planned, store.snapshot if store else None
+        )
         self._judging = Judging(self.aggregator, self.models, self.planned, stored, incidents)
         if (
             kind == "counts"
@@ -125,6 +127,11 @@ class Pipeline:
     def unit(self) -> str:
         return f"{self.models.noun}s"
 
+    @property
+    def followed_keys(self) -> list[int]:
+        """Of the caller's own keys, those that are not retired."""
+        return self._judging.judge.keys
+
     def incidents(self) -> list[Incident]:
         """Those that overlap the time range, oldest first."""
         since, until = self.time_range.bounds(self.end) if len(self.log) else (None, None)
@@ -148,6 +155,15 @@ class Pipeline:
             self.store.plan(event)
         else:
             self._given.append(event)
+        self._read_plans()
+
+    def cancel(self, number: int | None, now: datetime) -> None:
+        """End the planned event with that number or, with None, those of this run alone that are under way."""
+        if self.store and number is not None:
+            for event in (each for each in self.store.planned() if each.number == number):
+                self.store.cancel(event, now)
+        else:
+            self._given = [each.cut_short(now) or each for each in self._given]
         self._read_plans()
 
     def events(self, *, steps: bool = True) -> Iterator[Event]:
@@ -175,7 +191,8 @@ class Pipeline:
             self._commit(self._writer)
 
     def _release(self) -> Iterator[Event]:
-        for step, self._shown_until in self._steps.release():
+        for step, end in self._steps.release():
+            self._shown_until = end
             if self._is_wanted(step.reading.time):
                 yield step
 
@@ -258,17 +275,18 @@ class Pipeline:
             for index in range(table.closed, table.begun)
         ]
         finished = self.models.reading(self.metric, SITE, table.closed - 1) if table.closed and not running else None
+        changed, withdrawn = list(filter(None, map(self.log.get, self._changed))), self._withdrawn
+        self._changed, self._withdrawn = {}, []
         self.status = Status(
             running=running,
             latest=running[-1].reading if running else finished,
             incidents=self.log.open,
+            changed=changed,
             blind=blind,
             newest=None if newest is None else table.clock.shown(newest),
             age=None if newest is None or present is None else timedelta(seconds=max(present - newest, 0)),
             unreadable=batch.unreadable,
         )
-        changed, withdrawn = list(filter(None, map(self.log.get, self._changed))), self._withdrawn
-        self._changed, self._withdrawn = {}, []
         is_current = not self.stop.is_set() and not (batch.ended and self.controls.follow and not blind)
         has_messages = bool(
             self._announcer and is_current and self._announcer.follow(self.log, changed, withdrawn, self.status.newest)

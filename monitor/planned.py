@@ -1,8 +1,11 @@
 """Stretches of time that are expected to differ: they are shown, not learned from, and their incidents are notes."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
+
+from monitor.time_range import is_before
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +17,12 @@ class PlannedEvent:
     maintenance: bool = False  # failures are expected too
     reason: str = ""
     number: int | None = None  # in the state file
+
+    def cut_short(self, now: datetime) -> Self | None:
+        """Ended now, if it is under way."""
+        if is_before(now, self.start) or not is_before(now, self.end):
+            return None
+        return replace(self, end=now.replace(tzinfo=now.tzinfo if self.start.tzinfo else None, microsecond=0))
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,8 +67,8 @@ def write_counts(path, counts, start=START):
     return path
 
 
-def log_line(when, path="/", client="192.0.2.1", referrer="-"):
-    return f'{client} - - [{when:%d/%b/%Y:%H:%M:%S %z}] "GET {path} HTTP/1.1" 200 512 "{referrer}" "{FIREFOX}"\n'
+def log_line(when, path="/", client="192.0.2.1", referrer="-", status=200):
+    return f'{client} - - [{when:%d/%b/%Y:%H:%M:%S %z}] "GET {path} HTTP/1.1" {status} 512 "{referrer}" "{FIREFOX}"\n'
 
 
 def even_log(start, end, per_hour, **fields):

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 
 HANG = "hang"
+_ACCEPTED = b'{"requestId": "7"}'  # Opsgenie answers so, and the others do not mind
 
 
 @contextmanager
@@ -19,20 +20,22 @@ def webhook(*answers):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             answer = script.pop(0) if script else 200
             server.attempts.append(message)
+            server.paths.append(self.path)
             if answer == HANG:
                 closing.wait(60)
                 return
             if answer == 200:
                 server.delivered.append(message)
             self.send_response(answer)
-            self.send_header("Content-Length", "0")
+            self.send_header("Content-Length", str(len(_ACCEPTED)))
             self.end_headers()
+            self.wfile.write(_ACCEPTED)
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.attempts, server.delivered = [], []
+        server.attempts, server.delivered, server.paths = [], [], []
         server.url = f"json://operator:hunter2@127.0.0.1:{server.server_port}/secret-token"
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

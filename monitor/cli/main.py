@@ -17,11 +17,12 @@ from monitor.cli.mute import mute
 from monitor.cli.notify_test import notify_test
 from monitor.cli.plot import plot
 from monitor.cli.replay import replay
+from monitor.cli.report import report
 from monitor.cli.simulate import simulate
 from monitor.cli.stderr import explain, say
 from monitor.cli.watch import watch
 
-for command in (watch, replay, incidents, count, forecast, plot, compare, check, mute, simulate, notify_test):
+for command in (watch, replay, incidents, report, count, forecast, plot, compare, check, mute, simulate, notify_test):
     visitmon.add_command(command)
 
 _COMPLETE = "_VISITMON_COMPLETE"

@@ -108,15 +108,19 @@ output_option = click.option(
     help="Print text in this form.  [without a terminal: table]",
 )
 
-notify_options = together(
+target_options = together(
     click.option(
         "--notify",
         multiple=True,
         metavar="URL",
         envvar="VISITMON_NOTIFY",
-        help="Send alerts to an Apprise URL. Repeatable, or set VISITMON_NOTIFY.",
+        help="Send to an Apprise URL. Repeatable, or set VISITMON_NOTIFY.",
     ),
-    click.option("--exec", multiple=True, metavar="COMMAND", help="Run this with each alert as JSON on stdin."),
+    click.option("--exec", multiple=True, metavar="COMMAND", help="Run this with each message as JSON on stdin."),
+)
+
+notify_options = together(
+    target_options,
     click.option(
         "--notify-from",
         type=click.Choice(["warning", "critical"]),

@@ -111,7 +111,7 @@ def _planned(text: str) -> "PlannedEvent":
 
 
 def _holidays(text: str) -> str:
-    from monitor.model.public_holidays import holiday_calendar
+    from monitor.model.calendars import holiday_calendar
 
     holiday_calendar(text)
     return text
@@ -131,7 +131,8 @@ def _incident(usual_factor: float) -> Callable[[str], "Incident"]:
         numbers = _numbers(text, ":")
         if not 1 <= len(numbers) <= 3:
             raise ValueError(f"{text!r} is not AT[:HOURS[:FACTOR]], such as 400:3")
-        return Incident(*numbers, *(3.0, usual_factor)[len(numbers) - 1 :])
+        at, hours, factor = *numbers, *(3.0, usual_factor)[len(numbers) - 1 :]
+        return Incident(at, hours, factor)
 
     return parse
 

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Protocol
 from urllib.parse import quote
 
 from monitor.formats import format_time, printable
@@ -12,8 +12,27 @@ from monitor.incidents.incident import FIELDS, Incident
 from monitor.output.incidents import values_of
 
 Occasion = Literal["opened", "ended", "test"]
+Tone = Literal["info", "success", "warning", "failure"]  # as Apprise has them
 
 _CHAT_SYNTAX = re.compile(r"[@<>\[\]`*|&~\\#]")  # mentions, links and markup
+
+
+class Notice(Protocol):
+    """What a target can send."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def tone(self) -> Tone: ...
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def body(self) -> str: ...
+
+    def json(self) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -21,6 +40,16 @@ class Message:
     event: Occasion
     incident: Incident
     source: str
+
+    @property
+    def id(self) -> str:
+        return self.incident.id
+
+    @property
+    def tone(self) -> Tone:
+        if self.event == "opened":
+            return "failure" if self.incident.severity == "critical" else "warning"
+        return "success" if self.event == "ended" else "info"
 
     @property
     def title(self) -> str:

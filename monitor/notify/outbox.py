@@ -10,7 +10,7 @@ from threading import Thread
 
 from monitor.formats import format_duration
 from monitor.incidents.incident import Incident
-from monitor.notify.message import Message, Occasion
+from monitor.notify.message import Message, Notice, Occasion
 from monitor.notify.targets import DeliveryError, Target
 from monitor.store.database import StateError
 from monitor.store.store import Store, decode_incident, encode_incident
@@ -112,13 +112,13 @@ class Outbox:
             self._store.stage("deliveries", number, *row)
 
 
-def attempt(target: Target, message: Message) -> Future[str | None]:
+def attempt(target: Target, notice: Notice) -> Future[str | None]:
     """Resolves to the reason for a failure, or to None. A daemon thread, unlike a pool's, cannot block the exit."""
     outcome: Future[str | None] = Future()
 
     def send() -> None:
         try:
-            target.send(message)
+            target.send(notice)
         except Exception as error:
             # Another library's message might quote the address.
             outcome.set_result(str(error) if isinstance(error, DeliveryError) else type(error).__name__)

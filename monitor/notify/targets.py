@@ -6,11 +6,16 @@ import signal
 import subprocess
 from abc import ABC, abstractmethod
 from functools import cached_property
-from tempfile import TemporaryFile
+from subprocess import DEVNULL, PIPE
+from typing import TYPE_CHECKING
 
-from monitor.notify.message import Message
+from monitor.notify.message import Notice
+
+if TYPE_CHECKING:
+    from apprise.plugins.opsgenie import NotifyOpsgenie
 
 COMMAND_SECONDS = 30
+_REFUSED = "it refused the message, or did not answer"
 
 
 class DeliveryError(Exception):
@@ -28,11 +33,13 @@ class Target(ABC):
         return hashlib.scrypt(os.fsencode(self._address), salt=b"visitmon target", n=1 << 14, r=8, p=1, dklen=16).hex()
 
     @abstractmethod
-    def send(self, message: Message) -> None:
+    def send(self, notice: Notice) -> None:
         """Wait until it is delivered, or raise DeliveryError."""
 
 
 class Service(Target):
+    """PagerDuty and Opsgenie know an incident by its id, so that its end resolves it there."""
+
     def __init__(self, url: str, number: int) -> None:
         import apprise
 
@@ -41,13 +48,39 @@ class Service(Target):
             raise ValueError(f"notification URL {number} is not one that Apprise accepts, such as ntfy://TOPIC")
         super().__init__(url, f"notification URL {number} ({next(iter(self._apprise)).service_name})")
 
-    def send(self, message: Message) -> None:
+    def send(self, notice: Notice) -> None:
         import apprise
+        from apprise.plugins.opsgenie import NotifyOpsgenie
+        from apprise.plugins.pagerduty import NotifyPagerDuty
 
-        severity = {"opened": "failure" if message.incident.severity == "critical" else "warning", "ended": "success"}
-        kind = apprise.NotifyType(severity.get(message.event, "info"))
-        if not self._apprise.notify(message.body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
-            raise DeliveryError("it refused the message, or did not answer")
+        service, tone = next(iter(self._apprise)), notice.tone
+        if isinstance(service, NotifyPagerDuty):
+            service.dedup, service.action = notice.id, "map"
+        elif isinstance(service, NotifyOpsgenie):
+            if tone == "success":
+                return _close_in_opsgenie(service, notice)
+            # It takes information for a note on an earlier alert, and sends nothing where there is none.
+            service.alias, tone = notice.id, "warning" if tone == "info" else tone
+        if not self._apprise.notify(notice.body, notice.title, tone, body_format=apprise.NotifyFormat.TEXT):
+            raise DeliveryError(_REFUSED)
+        return None
+
+
+def _close_in_opsgenie(service: "NotifyOpsgenie", notice: Notice) -> None:
+    """By its alias. Apprise can close only what the same process opened."""
+    import requests
+    from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
+
+    answer = requests.post(
+        f"{OPSGENIE_API_LOOKUP[str(service.region_name)]}/{notice.id}/close",
+        params={"identifierType": "alias"},
+        json={"source": "visitmon", "note": notice.body},
+        headers={"Authorization": f"GenieKey {service.apikey}"},
+        verify=service.verify_certificate,
+        timeout=service.request_timeout,
+    )
+    if not answer.ok:
+        raise DeliveryError(_REFUSED)
 
 
 class Command(Target):
@@ -56,26 +89,20 @@ class Command(Target):
     def __init__(self, command: str, number: int) -> None:
         super().__init__(command, f"command {number}")
 
-    def send(self, message: Message) -> None:
-        with TemporaryFile() as complaints:
-            process = subprocess.Popen(
-                self._address,
-                shell=True,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=complaints,
-                start_new_session=True,
-            )
+    def send(self, notice: Notice) -> None:
+        with subprocess.Popen(
+            self._address, shell=True, stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
+        ) as process:
             try:
-                process.communicate(message.json() + b"\n", timeout=COMMAND_SECONDS)
+                _, complaints = process.communicate(notice.json() + b"\n", timeout=COMMAND_SECONDS)
             except subprocess.TimeoutExpired:
+                if process.poll() == 0:  # it left something running that holds its stderr
+                    return
                 os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
                 raise DeliveryError(f"it was still running after {COMMAND_SECONDS} seconds") from None
-            if process.returncode:
-                complaints.seek(0)
-                said = complaints.readline(200).decode(errors="replace").strip()
-                raise DeliveryError(f"it exited with {process.returncode}" + (f": {said}" if said else ""))
+        if process.returncode:
+            said = complaints.split(b"\n")[0][:200].decode(errors="replace").strip()
+            raise DeliveryError(f"it exited with {process.returncode}" + (f": {said}" if said else ""))
 
 
 def targets_of(urls: tuple[str, ...], commands: tuple[str, ...]) -> list[Target]:

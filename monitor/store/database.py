@@ -15,7 +15,7 @@ _BUSY_SECONDS = 30
 # docs/state.md describes each table. A change to them needs a new version and a migration.
 TABLES = {
     "settings": "name TEXT PRIMARY KEY, value TEXT NOT NULL",
-    "counts": "start INTEGER PRIMARY KEY, utc_offset INTEGER, count INTEGER, hours REAL NOT NULL, metrics BLOB NOT NULL",
+    "counts": "start INTEGER PRIMARY KEY, utc_offset INTEGER, count INTEGER, hours REAL NOT NULL, metrics BLOB",
     "keyed_counts": "start INTEGER PRIMARY KEY, content BLOB NOT NULL",
     "keys": "id INTEGER PRIMARY KEY, dimension TEXT NOT NULL, name BLOB NOT NULL, parent INTEGER, first_seen INTEGER",
     "checkpoints": "key TEXT PRIMARY KEY, value BLOB NOT NULL",

@@ -113,7 +113,7 @@ def _progress_and_incidents(store: Store, timeline: Any, open_from: int | None, 
 
 
 def _upgrade_incidents(store: Store, found: list[Incident], announced: list[Any], deliveries: list[Any]) -> None:
-    """One that was announced keeps its id, unless it was found again and is still open: the judge then goes on with it."""
+    """One that was announced keeps its id, unless it is still open and was found again, for the judge to go on with."""
     incidents, ids = {each.id: each for each in found}, {}
     for _, text, is_open in announced:
         told = _incident_of(text)

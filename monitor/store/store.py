@@ -206,9 +206,8 @@ class Store:
 
     def cancel(self, event: PlannedEvent, now: datetime) -> None:
         """What has passed of it stays planned, so that it is never learned from."""
-        now = now if event.start.tzinfo else now.replace(tzinfo=None)
-        if event.start < now < event.end:
-            self.plan(replace(event, end=now.replace(microsecond=0)))
+        if ended := event.cut_short(now):
+            self.plan(ended)
         else:
             self.database.rows("DELETE FROM planned WHERE number = ?", event.number)
 

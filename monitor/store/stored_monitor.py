@@ -37,7 +37,7 @@ class StoredMonitor:
 
     def _load(self) -> None:
         like, store = self._like, Store(self._database)
-        store.stage_settings({"kind": "counts", "every": format_period(like.period)})
+        store.stage_settings({"kind": "counts", "every": format_period(like.period), "by": None})
         self._store = store
         self._aggregator = CountAggregator(like.period, FeedOptions(), Controls(), store.checkpoints())
         store.load_table(table := self._aggregator.table)

@@ -3,13 +3,13 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from apprise.plugins import opsgenie, pagerduty
 
-from monitor import Alert
+from monitor import Incident
 from monitor.notify import targets
+from monitor.notify.message import Message
 from monitor.notify.outbox import Outbox, attempt
-from monitor.notify.targets import Message, targets_of
-from monitor.store.announcements import Announcements
-from monitor.store.database import Database
+from monitor.notify.targets import targets_of
 from tests.support import (
     HOUR,
     START,
@@ -24,27 +24,30 @@ from tests.support import (
 )
 from tests.webhook import HANG, webhook
 
-ALERT = Alert("1", "drop", START, None, "212 visits, expected 780 to 1,150", "mostly /<!channel>[a](b)@here\x1b")
+ALERT = Incident(
+    id="1",
+    kind="drop",
+    severity="critical",
+    start=START,
+    message="212 visits",
+    cause="mostly /<!channel>[a](b)@here\x1b",
+)
 
 
-@pytest.fixture
-def announcements():
-    with Database(None, write=True) as database:
-        yield Announcements(database)
-
-
-def outbox_for(announcements, notes, *urls):
-    return Outbox(announcements, targets_of(urls, ()), "site", notes.append)
+def outbox_for(notes, *urls, events=("opened",)):
+    outbox = Outbox(None, targets_of(urls, ()), "site", notes.append)
+    for target in outbox.targets:
+        for event in events:
+            outbox.queue(target.key, event, ALERT)
+    return outbox
 
 
 @pytest.mark.parametrize("status", [500, 429])
-def test_a_refused_message_is_reported_and_retried_ever_later_and_the_end_waits_its_turn(announcements, status):
+def test_a_refused_message_is_reported_and_retried_ever_later_and_the_end_waits_its_turn(status):
     notes = []
     with webhook(status, status) as server:
-        outbox = outbox_for(announcements, notes, server.url)
+        outbox = outbox_for(notes, server.url, events=("opened", "ended"))
         began = time.monotonic()
-        outbox.open(ALERT)
-        announcements.end(ALERT)
         wait_for(lambda: outbox.pump() or len(server.delivered) == 2)
     assert time.monotonic() - began >= 1 + 2
     assert [message["type"] for message in server.attempts] == ["failure"] * 3 + ["success"]
@@ -52,15 +55,45 @@ def test_a_refused_message_is_reported_and_retried_ever_later_and_the_end_waits_
     assert "hunter2" not in str(notes)
 
 
-def test_a_server_that_hangs_holds_up_no_other_and_is_tried_again(announcements):
+def test_a_server_that_hangs_holds_up_no_other_and_is_tried_again():
     notes = []
     with webhook(HANG) as stuck, webhook() as sound:
-        outbox = outbox_for(announcements, notes, f"{stuck.url}?rto=3", sound.url)
-        outbox.open(ALERT)
+        outbox = outbox_for(notes, f"{stuck.url}?rto=3", sound.url)
         wait_for(lambda: outbox.pump() or (sound.delivered and stuck.attempts))
         assert not notes
         wait_for(lambda: outbox.pump() or stuck.delivered)
     assert (len(stuck.attempts), len(sound.attempts), len(notes)) == (2, 1, 1)
+
+
+def test_an_end_resolves_the_incident_in_pagerduty_after_a_restart(monkeypatch):
+    with webhook() as server:
+        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", f"http://127.0.0.1:{server.server_port}/v2/enqueue")
+        for event in ("opened", "ended"):
+            [target] = targets_of(("pagerduty://routing@key",), ())
+            target.send(Message(event, ALERT, "site"))
+    assert [(each["event_action"], each["dedup_key"]) for each in server.delivered] == [
+        ("trigger", "1"),
+        ("resolve", "1"),
+    ]
+
+
+def test_an_end_closes_the_alert_in_opsgenie_after_a_restart(monkeypatch):
+    with webhook() as server:
+        monkeypatch.setitem(opsgenie.OPSGENIE_API_LOOKUP, "us", f"http://127.0.0.1:{server.server_port}/v2/alerts")
+        for event in ("opened", "ended"):
+            [target] = targets_of(("opsgenie://key",), ())
+            target.send(Message(event, ALERT, "site"))
+    assert server.delivered[0]["alias"] == "1"
+    assert server.paths == ["/v2/alerts", "/v2/alerts/1/close?identifierType=alias"]
+
+
+@pytest.mark.parametrize(("least", "sent"), [("warning", 1), ("critical", 0)])
+def test_warnings_can_be_kept_back(tmp_path, least, sent):
+    counts = [480, 520, 500] * 120 + [5000]
+    path = write_counts(tmp_path / "a.csv", counts, this_hour() - len(counts) * HOUR)
+    with webhook() as server:
+        done = visitmon("check", path, "--state", tmp_path / "s.db", "--notify", server.url, "--notify-from", least)
+    assert (done.returncode, len(server.delivered)) == (1, sent)
 
 
 def test_a_path_cannot_mention_or_link_in_a_chat():

@@ -1,3 +1,4 @@
+import re
 import resource
 import shutil
 import sqlite3
@@ -8,7 +9,18 @@ import pytest
 
 from feeds import Simulator
 from monitor import Monitor, StateError, StoredMonitor
-from tests.support import HOUR, START, even_log, output_of, refusal_of, rows_of, running, this_hour, write_counts
+from tests.support import (
+    HOUR,
+    START,
+    even_log,
+    log_line,
+    output_of,
+    refusal_of,
+    rows_of,
+    running,
+    this_hour,
+    write_counts,
+)
 
 
 @pytest.fixture
@@ -55,7 +67,15 @@ def test_history_outlives_its_logs_and_what_was_never_read_is_unknown(log, state
 
 
 @pytest.mark.parametrize(
-    "option", [("--metric", "requests"), ("--path", "/blog/*"), ("--exclude", "/a"), ("--every", "5m"), ("--tz", "UTC")]
+    "option",
+    [
+        ("--metric", "requests"),
+        ("--path", "/blog/*"),
+        ("--exclude", "/a"),
+        ("--every", "5m"),
+        ("--tz", "UTC"),
+        ("--host", "*"),
+    ],
 )
 def test_a_state_made_another_way_is_refused_and_left_alone(log, state, option):
     before = state.read_bytes()
@@ -75,13 +95,48 @@ def test_a_reader_needs_no_options_and_may_show_another_zone(tmp_path, log):
         "count": "30",
         "hours": "0.5",
     }
-    assert "--metric requests" in refusal_of("count", "--state", state, "--metric", "pages")
+    assert "--every 30m" in refusal_of("count", "--state", state, "--every", "1h")
+
+
+@pytest.mark.parametrize("metric", ["visitors", "requests", "errors"])
+def test_a_reader_may_ask_for_any_metric(tmp_path, metric):
+    log, state = tmp_path / "simulated.log", tmp_path / "state.db"
+    log.write_text(output_of("simulate", "--log", "--hours", 12, "--seed", 1))
+    output_of("count", log, "--state", state)
+    assert output_of("count", "--state", state, "--metric", metric) == output_of("count", log, "--metric", metric)
+
+
+def test_visitors_added_to_hours_long_closed_are_refused(tmp_path):
+    north, south, state = tmp_path / "north.log", tmp_path / "south.log", tmp_path / "state.db"
+    north.write_text(even_log(START, START + 9 * HOUR, 5))
+    south.write_text(even_log(START + HOUR / 60, START + 9 * HOUR, 5, path="/south"))
+    before = output_of("count", north, "--state", state, "--metric", "visitors")
+    assert "in one run" in refusal_of("count", south, "--state", state, "--metric", "visitors")
+    assert output_of("count", "--state", state) == before
+
+
+def test_it_holds_no_address_query_or_private_page_and_is_its_owners_alone(tmp_path):
+    log, state = tmp_path / "access.log", tmp_path / "state.db"
+    lines = [log_line(START + n * HOUR / 60, "/popular?token=hunter2", f"11.22.33.{n}") for n in range(120)]
+    lines += [log_line(START + n * HOUR, "/reset/s3cret", "11.22.33.200") for n in range(2, 6)]
+    log.write_text("".join(lines))
+    output_of("count", log, "--state", state, "--exclude-client", "11.22.33.7")
+    content = state.read_bytes()
+    assert b"/popular" in content
+    assert not re.search(rb"hunter2|s3cret|11\.22\.33|Firefox/128\.0", content)
+    assert state.stat().st_mode & 0o777 == 0o600
+
+
+def test_in_a_shared_folder_its_group_may_read_it(tmp_path, log):
+    tmp_path.chmod(0o2750)
+    output_of("count", log, "--state", tmp_path / "shared.db")
+    assert (tmp_path / "shared.db").stat().st_mode & 0o777 == 0o640
 
 
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda path: execute(path, "PRAGMA user_version = 2"), "newer"),
+        (lambda path: execute(path, "PRAGMA user_version = 3"), "newer"),
         (lambda path: execute(path, "PRAGMA application_id = 7"), "not a visitmon state"),
         (lambda path: path.write_text("time,count\n" * 50), "not a visitmon state"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),

@@ -6,16 +6,13 @@ last line lacking a newline. It also holds an open incident, whose message to `c
 
 import gzip
 import json
+import resource
 import shutil
 from pathlib import Path
 
 import pytest
 
-from monitor.notify.outbox import Outbox
-from monitor.notify.targets import targets_of
-from monitor.store.announcements import Announcements
-from monitor.store.database import Database
-from tests.support import HOUR, START, log_line, rows_of
+from tests.support import HOUR, START, log_line, output_of, rows_of, visitmon
 
 
 def visits(hour, clients):
@@ -51,13 +48,33 @@ def test_its_logs_are_resumed_and_the_open_hours_visitors_are_known(tmp_path, st
     ]
 
 
-def test_its_waiting_message_is_delivered(tmp_path, state, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with Database(state, write=True) as database:
-        announcements = Announcements(database)
-        outbox = Outbox(announcements, targets_of((), ("cat >> told",)), "site", print)
-        outbox.pump()
-        outbox.drain(30)
-        incident, is_open = announcements.last_incident()
-    assert (incident.kind, incident.start, is_open) == ("drop", START + 2 * HOUR, True)
-    assert json.loads((tmp_path / "told").read_text())["message"] == "20 visitors, expected 60 to 90"
+def test_reading_it_leaves_it_as_it_was(state):
+    before = state.read_bytes()
+    [incident] = map(json.loads, output_of("incidents", "--state", state, "--output", "jsonl").splitlines())
+    assert (incident["id"], incident["kind"]) == ("20260302T0200-down", "drop")
+    assert state.read_bytes() == before
+
+
+def test_an_upgrade_that_cannot_be_written_leaves_it_as_it_was(tmp_path, state):
+    before = state.read_bytes()
+    (log := tmp_path / "access.log").write_text(NEWER)
+
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before), len(before)))
+
+    done = visitmon("count", log, "--state", state, "--metric", "visitors", preexec_fn=no_room)
+    assert (done.returncode, "left as it was" in done.stderr) == (1, True)
+    assert state.read_bytes() == before
+
+
+def test_its_waiting_message_is_delivered_and_it_becomes_private(tmp_path, state):
+    (tmp_path / "access.log").write_text(NEWER)
+    state.chmod(0o644)
+    visitmon("check", "access.log", "--state", state, "--metric", "visitors", "--exec", "cat >> told", cwd=tmp_path)
+    told = [json.loads(line) for line in (tmp_path / "told").read_text().splitlines()]
+    assert [(each["event"], each["id"]) for each in told[:2]] == [
+        ("opened", "20260302T0200-down"),
+        ("ended", "20260302T0200-down"),
+    ]
+    assert told[0]["message"] == "20 visitors, expected 60 to 90"
+    assert state.stat().st_mode & 0o777 == 0o600

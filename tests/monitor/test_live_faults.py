@@ -1,0 +1,299 @@
+"""What goes wrong around a running monitor: it must miss no outage, and report no false one."""
+
+import os
+import resource
+from datetime import timedelta
+from threading import Thread
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from feeds import arrivals
+from tests.live import DAY, HOUR, MINUTE, NOON, Stage, at
+from tests.support import log_line, write_counts
+
+HISTORY = 3 * DAY  # enough to know a silence
+
+
+@pytest.fixture
+def stage(tmp_path):
+    with Stage(tmp_path) as stage:
+        yield stage
+
+
+@pytest.fixture
+def site(stage):
+    stage.put(NOON - HISTORY, NOON)
+    return stage
+
+
+@pytest.fixture
+def waited(monkeypatch):
+    """Add to it, and that many real seconds seem to have passed."""
+    seconds = [0]
+    monkeypatch.setattr(arrivals, "monotonic", lambda: sum(seconds))
+    return seconds
+
+
+def test_a_prompt_logs_outage_is_told_within_four_minutes_and_its_end_once(site):
+    site.watch()
+    site.run(10 * MINUTE)
+    site.run(4 * MINUTE, per_hour=0)
+    assert site.told() == ["opened silence"]
+    site.run(21 * MINUTE, per_hour=0)
+    site.run(2 * HOUR, step=MINUTE)
+    assert site.told() == ["opened silence", "ended silence"]
+    ended = site.inbox.messages[1].incident
+    assert abs(ended.start - at(NOON + 10 * MINUTE)) <= timedelta(minutes=1)
+    assert abs(ended.end - at(NOON + 35 * MINUTE)) <= timedelta(minutes=1)
+
+
+def test_live_and_replayed_runs_find_the_same_incidents(site):
+    def failing(time):
+        path = site.random.choice(["/", "/checkout"])
+        return log_line(at(time), path, site.address(), status=500 if path == "/checkout" else 200)
+
+    site.watch(state=True)
+    site.run(40 * MINUTE)
+    site.run(30 * MINUTE, per_hour=0)
+    site.stop()
+    site.watch(state=True)
+    site.run(10 * MINUTE, per_hour=0)
+    site.run(HOUR, step=MINUTE)
+    site.run(30 * MINUTE, line=failing)
+    site.run(2 * HOUR, step=5 * MINUTE)
+    site.check(site.log, state=False, live=False)
+
+    def essentials(log):
+        return [(each.id, each.kind, each.where, each.start, each.raised, each.end, each.observed) for each in log]
+
+    assert essentials(site.pipeline.log) == essentials(site.checked.log)
+    assert site.told() == ["opened silence", "ended silence", "opened failing", "ended failing"]
+
+
+@pytest.mark.parametrize(("minutes", "code"), [(4, 0), (5, 0), (7, 2)])
+def test_a_check_with_no_state_allows_for_a_buffer_and_no_more(site, minutes, code):
+    site.now += minutes * MINUTE
+    assert site.check(site.log, state=False) == code
+
+
+def test_a_buffered_log_is_no_outage_but_its_stopping_is(site):
+    site.watch()
+    for minute in range(1, 31):
+        if minute % 5 == 0:
+            site.put(NOON + (minute - 5) * MINUTE, NOON + minute * MINUTE)
+        site.look(NOON + minute * MINUTE)
+    assert site.told() == []
+    site.run(10 * MINUTE, per_hour=0)
+    assert site.told() == ["opened silence"]
+
+
+@pytest.mark.parametrize("hours", [1, 24])
+def test_logs_that_come_in_batches_are_taken_for_an_outage_once_and_leave_no_incident(stage, hours):
+    (logs := stage.folder / "logs").mkdir()
+    stage.put(NOON - HISTORY, NOON, 200, logs / "0.log")
+    for quarter in range(13):
+        now = NOON + quarter * hours * 15 * MINUTE
+        if quarter and quarter % 4 == 0:
+            stage.put(now - hours * HOUR, now, 200, logs / f"{quarter}.log")
+        stage.now = now + 5
+        stage.check(logs)
+    assert stage.told() == ["opened silence", "ended silence"]
+    assert "false alarm" in stage.inbox.messages[1].incident.message
+    assert list(stage.checked.log) == []
+    assert min(list(stage.stored().values())[1:-1]) > 100
+
+
+def test_an_outage_while_visitmon_was_stopped_is_told_afterwards_but_old_history_is_not(stage):
+    stage.put(NOON - HISTORY, NOON - 5 * HOUR)
+    stage.put(NOON - 4 * HOUR, NOON)
+    stage.check(stage.log)
+    assert (stage.told(), len(stage.checked.log)) == ([], 1)
+    for now in range(NOON + 6 * HOUR + 600, NOON + 8 * HOUR, 600):
+        stage.put(now - 600, now)
+        stage.now = now
+        assert stage.check(stage.log) == 0
+    assert stage.told() == ["opened silence", "ended silence"]
+    assert stage.inbox.messages[0].incident.start.timestamp() == pytest.approx(NOON, abs=MINUTE)
+
+
+def test_a_deleted_log_is_blindness_and_its_time_is_unknown(site):
+    site.watch(state=True)
+    site.run(MINUTE)
+    site.log.unlink()
+    site.run(3 * HOUR, step=10 * MINUTE, per_hour=0)
+    assert (site.told(), site.check()) == (["opened blind"], 3)
+    site.run(2 * HOUR, step=10 * MINUTE)
+    assert (site.told(), site.check()) == (["opened blind", "ended blind"], 0)
+    assert [site.stored()[NOON + hours * HOUR] for hours in (1, 2)] == [None, None]
+
+
+def test_new_lines_that_cannot_be_read_are_blindness(site):
+    site.watch()
+    site.run(20 * MINUTE, step=MINUTE, line=lambda time: f"request at {time:.0f} was fine\n")
+    assert site.told() == ["opened blind"]
+
+
+def test_a_log_that_is_stale_at_the_start_is_blindness(site):
+    site.now += 8 * DAY
+    assert site.check(site.log) == 3
+    assert site.told() == ["opened blind"]
+    assert 0 not in site.stored().values()
+
+
+def test_a_state_whose_writer_has_stopped_cannot_tell(site):
+    site.watch(state=True)
+    site.run(MINUTE)
+    assert site.check() == 0
+    site.stop()
+    site.now += 4 * MINUTE
+    assert site.check() == 3
+
+
+def test_an_export_that_stops_is_told_once_and_one_that_runs_late_only_the_first_time(stage):
+    counts, start = [580, 620, 600, 590] * 100, at(NOON - 300 * HOUR)
+    export = write_counts(stage.folder / "visits.csv", counts[:300], start)
+    for hour in range(1, 37):
+        if hour % 12 == 0:
+            write_counts(export, counts[: 300 + hour], start)
+        stage.now = NOON + hour * HOUR + MINUTE
+        stage.check(export)
+    assert stage.told() == ["opened blind", "ended blind"]
+    stage.now += 20 * HOUR
+    assert stage.check(export) == 3
+
+
+@pytest.mark.parametrize("wrong_by", [DAY, -DAY, 400 * DAY])
+def test_a_clock_that_is_briefly_wrong_leaves_no_trace(site, waited, wrong_by):
+    site.watch(state=True)
+    site.run(MINUTE)
+    now = site.now
+    site.look(now + wrong_by)
+    site.now = now
+    site.run(2 * HOUR, step=10 * MINUTE)
+    assert site.told() == []
+    assert (max(site.stored()), 0 in site.stored().values()) == (NOON + 2 * HOUR, False)
+    site.run(5 * MINUTE, per_hour=0)
+    assert site.told() == ["opened silence"]
+
+
+@pytest.mark.parametrize("wrong_by", [DAY, 400 * DAY])
+def test_a_check_by_a_wrong_clock_is_taken_back_by_the_next(site, wrong_by):
+    site.check(site.log)
+    site.now += wrong_by
+    assert site.check(site.log) > 1
+    site.put(NOON, NOON + 10 * MINUTE)
+    site.now = NOON + 10 * MINUTE
+    assert site.check(site.log) == 0
+    assert [each.split()[0] for each in site.told()] == ["opened", "ended"]
+    assert list(site.checked.log) == []
+    assert (max(site.stored()), 0 in site.stored().values()) == (NOON, False)
+
+
+def test_check_gives_the_same_verdict_just_after_the_hour_as_just_before(stage):
+    stage.put(NOON - 9 * DAY, start := NOON - 2 * HOUR, 100)
+    codes = set()
+    for now in [NOON + hour * HOUR + second for hour in range(3) for second in (-300, 1, 61, 300)]:
+        stage.put(start, now, 500)
+        start = stage.now = now
+        codes.add(stage.check(stage.log))
+    assert codes == {1}
+
+
+def haproxy(stage, zone):
+    def line(time):
+        local = at(time).astimezone(zone)
+        return (
+            f"{local:%b %d %H:%M:%S} lb haproxy[1]: {stage.address()}:33317 [{local:%d/%b/%Y:%H:%M:%S}.000] in web/s1 "
+            '10/0/30/69/109 200 2750 - - ---- 1/1/1/1/0 0/0 "GET / HTTP/1.1"\n'
+        )
+
+    return line
+
+
+@pytest.mark.parametrize(
+    ("zone", "start"),
+    [
+        ("America/New_York", NOON),
+        ("Asia/Kolkata", NOON),
+        ("Europe/Berlin", 1774744200),  # half an hour before clocks go forward
+        ("Europe/Berlin", 1792888200),  # and before they go back
+    ],
+)
+def test_a_log_with_no_zone_is_silent_only_when_it_stops(stage, zone, start):
+    line, stage.now = haproxy(stage, ZoneInfo(zone)), start
+    stage.put(start - HISTORY, start, line=line)
+    os.utime(stage.log, (start, start))
+    stage.watch()
+    stage.run(2 * HOUR, step=2 * MINUTE, line=line)
+    assert stage.told() == []
+    stage.run(5 * MINUTE, per_hour=0)
+    assert stage.told() == ["opened silence"]
+
+
+def test_when_the_disk_is_full_it_goes_on_from_memory_and_stores_everything_later(site, monkeypatch):
+    monkeypatch.setattr("monitor.store.writer._RETRY_SECONDS", 0)
+    site.watch(state=True)
+    site.put(NOON, NOON + MINUTE)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1024, limits[1]))
+    try:
+        monkeypatch.setattr("builtins.print", lambda *_: None)
+        site.run(2 * HOUR, step=5 * MINUTE, per_hour=0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert site.told() == ["opened silence"]
+    site.stop()
+    assert [("from memory" in note, "written again" in note) for note in site.notes if "state file" in note] == [
+        (True, False),
+        (False, True),
+    ]
+    assert sum(site.stored().values()) == len(site.log.read_text().splitlines())
+    site.check(site.log)
+    assert site.told() == ["opened silence"]
+
+
+@pytest.fixture
+def pipe(site):
+    """A named pipe that has been given the site's history."""
+    os.mkfifo(path := site.folder / "pipe")
+    with open(os.open(path, os.O_RDWR), "w", buffering=1) as writer:
+
+        def send(start, end):
+            site.put(start, end, log=(part := site.folder / f"{start}.part"))
+            writer.write(part.read_text())
+
+        Thread(target=writer.write, args=(site.log.read_text(),), daemon=True).start()
+        site.watch(path, state=True)
+        until_heard(site, NOON)
+        yield send, writer
+
+
+def until_heard(stage, time):
+    for _ in range(2000):
+        if (newest := stage.look().newest) and newest.timestamp() > time - MINUTE:
+            return
+    pytest.fail("the lines never came")
+
+
+def test_a_pipe_that_ends_while_current_is_blindness(site, pipe):
+    pipe[1].close()
+    while site.look():
+        pass
+    assert (site.told(), site.check()) == (["opened blind"], 3)
+
+
+def test_a_machine_that_wakes_before_its_pipe_sees_no_outage(site, pipe, waited):
+    site.look(NOON + HOUR + 100)
+    waited.append(8)
+    site.look()
+    pipe[0](NOON, NOON + HOUR + 100)
+    until_heard(site, site.now)
+    assert site.told() == []
+
+
+def test_a_pipe_that_stays_dead_after_a_sleep_is_blindness(site, pipe, waited):
+    site.look(NOON + HOUR)
+    waited.append(30)
+    site.look()
+    assert site.told() == ["opened blind"]
