@@ -19,14 +19,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _checked_file(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+def checked_file(path: Path, *suffixes: str) -> Path:
     """Refuse before the sources are read, which may take long."""
-    if path is None:
-        return None
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter(f"{str(path)!r} must end in .png, .svg or .pdf")
+    if path.suffix.lower() not in suffixes:
+        raise click.BadParameter(f"{str(path)!r} must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}")
     if not path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {str(path.parent)!r}")
+    return path
+
+
+def _figure_file(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+    if path is None:
+        return None
+    checked_file(path, ".png", ".svg", ".pdf")
     try:
         import_module("monitor.plots")
     except ImportError as error:
@@ -41,7 +46,7 @@ def figure_options(*, required: bool) -> Decorator:
             "--figure",
             type=click.Path(dir_okay=False, path_type=Path),
             required=required,
-            callback=_checked_file,
+            callback=_figure_file,
             help="Draw in this .png, .svg or .pdf file.",
         ),
         click.option("--title", help="The figure's title."),

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from monitor.bayes.fit import poisson_fit
-from monitor.formats import format_rate, percent
-from monitor.plots.style import BLUE, INK, ORANGE, heading, nothing_to_draw, per, plain_numbers
+from monitor.formats import format_rate, per, percent
+from monitor.plots.style import BLUE, INK, ORANGE, heading, nothing_to_draw, plain_numbers
 from monitor.reading import Reading
 
 _FEWEST_FORECASTS = 10

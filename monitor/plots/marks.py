@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from statistics import mode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -95,7 +95,7 @@ def draw_planned(axes: Axes, planned: Sequence[PlannedEvent]) -> None:
     first, last = axes.get_xlim()
     spans = [(max(day_number(each.start), first), min(day_number(each.end), last)) for each in planned]
     if spans := [(start, end - start) for start, end in spans if start < end]:
-        style = {"facecolor": "none", "edgecolor": GREY, "hatch": "///", "alpha": 0.35, "linewidth": 0}
+        style: dict[str, Any] = {"facecolor": "none", "edgecolor": GREY, "hatch": "///", "alpha": 0.35, "linewidth": 0}
         axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), zorder=0.7, label="Planned", **style)
 
 

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from monitor.formats import period_name, printable
+from monitor.formats import printable
 
 # After Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -77,9 +76,3 @@ def plain_numbers(axis: Axis, most: int = 5, whole: bool = False) -> None:
     """Ticks written out in full, with no offset or exponent in a corner."""
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
     axis.set_major_formatter("{x:,.14g}")
-
-
-def per(unit: str, period: timedelta) -> str:
-    """`visits an hour`, `visits a day`, or `visits per 5 minutes`."""
-    name = period_name(period)
-    return f"{unit} {'an' if name == 'hour' else 'a' if name.isalpha() else 'per'} {name}"

@@ -10,11 +10,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from feeds.periods import HOUR
 from monitor.bayes.poisson import Floats
-from monitor.formats import format_rate, percent, period_name, plural
+from monitor.formats import format_rate, per, percent, period_name, plural
 from monitor.incidents.incident import Incident
 from monitor.planned import PlannedEvent
 from monitor.plots.marks import draw_marks, draw_planned, marks_of_alerts, marks_of_incidents, touched
-from monitor.plots.style import BLUE, GREEN, GREY, INK, PALE, heading, per, plain_numbers
+from monitor.plots.style import BLUE, GREEN, GREY, INK, PALE, heading, plain_numbers
 from monitor.plots.track import Track, coming_track, past_track
 from monitor.reading import Expectation, Reading
 
