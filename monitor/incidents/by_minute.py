@@ -84,6 +84,9 @@ class ByMinute:
             state.cusums.end_day()
             state.cusums.total[(state.cusums.since < end - _LONGEST_RUN)] = 0.0
         for case in self._cases.open:
+            if case.test == FAILING:
+                counts = state.recent.totals(case.start, case.last).of(np.array([case.key]))[0].tolist()
+                case.failure_share = counts[FAILED] / (counts[FAILED] + counts[SESSIONS] + 2)
             if known and case.test is not None and (ending := self._has_lasted(case)):
                 self._end(case, ending)
 
@@ -95,8 +98,10 @@ class ByMinute:
         state = self._state
         times = [time for case in self._cases.open if case.test is not None for time in (case.start, case.last)]
         marks = np.concatenate((state.cusums.since[state.cusums.total > 0], np.array(times, np.int64)))
-        suspects = state.places.keys[state.cusums.total[FAILING] > 0]
-        state.recent.shrink(marks, state.now, suspects, state.places.keys if closing else None)
+        state.recent.forget(int(marks.min(initial=state.now)), state.now)
+        if state.recent.is_bulky or not closing:
+            suspects = state.places.keys[state.cusums.total[FAILING] > 0]
+            state.recent.merge(marks, state.now, suspects, state.places.keys if closing else None)
 
     def _counts(self, rows: Rows, start: int, end: int) -> Floats:
         """By metric, minute and place."""

@@ -9,7 +9,7 @@ from feeds.batch import SITE, dimension_of
 from feeds.periods import HOUR
 from feeds.table import CountTable
 from monitor.incidents.cases import RETIRED_AFTER, Cases
-from monitor.incidents.places import VIEWS_EACH
+from monitor.incidents.places import NEARLY_ALL, VIEWS_EACH
 from monitor.incidents.state import FAILING, FALLING, Case, State
 from monitor.models import Models
 from monitor.reading import Alert, Reading
@@ -81,10 +81,8 @@ class ByPeriod:
 
     def _open(self, found: dict[int, Case], known: list[Case], readings: Mapping[int, Reading]) -> None:
         whole = found.pop(SITE, None)
-        change = sum(
-            _change(readings[key]) for key in {*found, *(case.key for case in known)} & (readings.keys() - {SITE})
-        )
-        if whole and (len(found) >= _TOGETHER or change / (_change(readings[SITE]) or 1.0) < _MOST_OF_IT):
+        keys = {*found, *(case.key for case in known)} & (readings.keys() - {SITE})
+        if whole and (len(found) > 1 or not _explain([readings[key] for key in keys], readings[SITE])):
             self._begin(whole, [case for case in known if case.start >= whole.start or case.members])
         elif len(found) >= _TOGETHER:
             cases = sorted(
@@ -195,8 +193,11 @@ def _ratio(case: Case) -> float:
     return (case.observed + 0.5) / (case.usual + 0.5)
 
 
-def _change(reading: Reading) -> float:
-    return (reading.count or 0) - reading.usual
+def _explain(parts: list[Reading], whole: Reading) -> bool:
+    """Whether they hold most of the whole's change, while a real rest moved far less for its size."""
+    change = sum((each.count or 0) - each.usual for each in parts) / ((whole.count or 0) - whole.usual or 1.0)
+    size = sum(each.usual for each in parts) / max(whole.usual, 1e-9)
+    return size < NEARLY_ALL and change >= _MOST_OF_IT and change * (1.0 - size) > 2.0 * (1.0 - change) * size
 
 
 def _evidence(count: int, usual: float, excess: float) -> float:

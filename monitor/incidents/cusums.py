@@ -29,18 +29,21 @@ class Cusums(Struct):
 
     def run(self, start: int, steps: Floats, limits: Floats, recorded: Floats) -> int:
         """Add each minute's steps, up to the first minute in which a total reaches its limit. Returns how many."""
-        walk = np.rint(steps * _GRAIN).cumsum(axis=0) / _GRAIN
-        totals = walk - np.minimum(np.minimum.accumulate(walk), -self.total)
-        highest = totals.max(axis=0)
-        if (highest >= limits).any():
-            totals = totals[: (totals >= limits).any(axis=(1, 2)).argmax() + 1]
-            highest = totals.max(axis=0)
-        ends = np.arange(1, len(totals) + 1, dtype=np.int16)[:, None, None]
-        last_zero = ((totals == 0) * ends).max(axis=0).astype(np.int64)
-        self.since = np.where((last_zero > 0) | (self.total == 0), start + MINUTE_SECONDS * last_zero, self.since)
-        self.total = totals[-1]
-        self.peak = np.maximum(self.peak, np.minimum(highest, limits) * recorded)
-        return len(totals)
+        # Most totals are zero, and stay so.
+        moving = np.nonzero((steps.max(axis=0) > 0) | (self.total > 0))
+        before, limits = self.total[moving], limits[moving]
+        walk = np.rint(steps[:, *moving].T * _GRAIN).cumsum(axis=1) / _GRAIN
+        totals = walk - np.minimum(np.minimum.accumulate(walk, axis=1), -before[:, None])
+        if ((highest := totals.max(axis=1)) >= limits).any():
+            totals = totals[:, : (totals >= limits[:, None]).any(axis=0).argmax() + 1]
+            highest = totals.max(axis=1)
+        minutes, zeros = totals.shape[1], totals[:, ::-1] == 0
+        since = np.where(before > 0, self.since[moving], start)
+        self.since[:] = end = start + MINUTE_SECONDS * minutes
+        self.since[moving] = np.where(zeros.any(axis=1), end - MINUTE_SECONDS * zeros.argmax(axis=1), since)
+        self.total[moving] = totals[:, -1]
+        self.peak[moving] = np.maximum(self.peak[moving], np.minimum(highest, limits) * recorded[moving])
+        return int(minutes)
 
     def restart(self, tests: int | slice | Mask, places: int | slice | Mask, now: int) -> None:
         self.total[tests, places], self.since[tests, places], self.held[tests, places] = 0.0, now, False

@@ -65,7 +65,7 @@ class Judge:
         self._dumped = b""
         self._settled: object = None
         self._planned = planned
-        followed = {case.id for case in self._cases.open if self._is_on}
+        followed = {case.id for case in self._cases.open if self._is_on and log.get(case.id)}
         self._state.cases = [case for case in self._state.cases if case.end is not None or case.id in followed]
         for incident in log.open:
             if incident.kind != "blind" and incident.id not in followed:
@@ -87,7 +87,8 @@ class Judge:
             part = rows if stop == end else rows.take(slice(rows.time.searchsorted(stop)))
             # A preview is judged in its turn among the minutes, since each may explain the other.
             stop, counts = self._next_preview(expected, part, start, stop)
-            part, rows = (rows.take(each) for each in _split(rows.time.searchsorted(stop)))
+            cut = rows.time.searchsorted(stop)
+            part, rows = rows.take(slice(cut)), rows.take(slice(cut, None))
             due = Due(start, stop, expected.rates, expected.excess)
             self._by_minute.see(due, part, expected.sure_rates, expected.by_requests)
             self._state.so_far, self._state.seconds, start = counts, self._state.seconds + stop - start, stop
@@ -115,10 +116,10 @@ class Judge:
         else:
             self._by_period.close(metric, index, readings)
         if self._lead != "count":
-            hosts = state.places.hosts()
             self._by_minute.close(index, models.is_planned(index))
-            for key in set(hosts) - set(state.places.keys.tolist()):
-                models.forget("sessions", key)
+            for key in keys:
+                if state.places.column(key) is None:
+                    models.forget(metric, key)
             self._by_minute.shrink(closing=True)
         self._cases.forget_old()
 
@@ -132,16 +133,14 @@ class Judge:
             start=shown(since),
             raised=shown(now),
         )
-        self._log.put(replace(incident, message=f"visitmon cannot see the site: {reason}"))
+        self._log.put(replace(incident, message=f"visitmon cannot see: {reason}"))
 
     def sighted(self, now: int) -> None:
         if incident := self._blindness():
             start = self._table.clock.seconds(incident.start) if incident.start else now
             lasted = format_duration(timedelta(seconds=now - start))
             self._end(
-                incident,
-                max(now, start),
-                incident.message.replace("cannot see the site", f"could not see the site for {lasted}", 1),
+                incident, max(now, start), incident.message.replace("cannot see", f"could not see for {lasted}", 1)
             )
 
     def settle(self) -> None:
@@ -225,7 +224,3 @@ class Judge:
             readings[key] = reading if reading.alert and reading.alert.kind == "spike" else replace(reading, alert=None)
         if SITE in readings:
             self._by_period.preview(self._modelled, index, readings)
-
-
-def _split(at: np.intp) -> tuple[slice, slice]:
-    return slice(at), slice(at, None)

@@ -51,14 +51,15 @@ class Limits:
         mean, variance, exposure = places.shares.mean, places.shares.variance, places.shares.exposure
         self._parents, self._by_requests = places.parents, by_requests
         self.open = is_open = np.zeros(cusums.total.shape, bool)
+        # Each visitor is a trial, of the usual share of failures against a broken one. A busy place can show less.
+        broken = 3.0 / np.minimum(np.maximum(mean[VISITOR_RATE], 5.0), 30.0)
         for case in state.cases:
             if case.end is None and case.test is not None:
-                is_open[case.test, places.column(case.key)] = True
-
-        # Each visitor is a trial, of the usual share of failures against a broken one. A busy place can show less.
+                is_open[case.test, column := places.column(case.key)] = True
+                broken[column] = max(broken[column], min(case.failure_share, 0.9))
         usual = (places.shares.counts[FAILURE_SHARE] + 0.2) / (exposure[FAILURE_SHARE] + 20.0)
         usual = np.minimum(np.maximum(usual, _LEAST_FAILURE_SHARE), 0.9)
-        broken = np.maximum(3.0 / np.minimum(np.maximum(mean[VISITOR_RATE], 5.0), 30.0), 1.0 - (1.0 - usual) ** 5)
+        broken = np.maximum(broken, 1.0 - (1.0 - usual) ** 5)
         self._failed, self._served = np.log(broken / usual), np.log((1.0 - broken) / (1.0 - usual))
 
         # The site and its hosts miss visitors by the clock. Other places miss their share of their parent's.

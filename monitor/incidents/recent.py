@@ -10,7 +10,7 @@ from feeds.periods import HOUR_SECONDS
 from feeds.table import Keyed
 from monitor.bayes.poisson import Floats
 
-_FEW_ROWS = 300  # are not worth merging
+_MANY_PARTS = 48
 _MANY_ROWS = 5000
 _RING = 240  # minutes
 _CLEAR = 2.0  # nats
@@ -34,12 +34,15 @@ class Turn(NamedTuple):
 
 
 class Recent(Struct):
-    rows: list[Rows] = field(default_factory=list)
+    rows: list[Rows] = field(default_factory=list)  # in order of time
     due: list[Due] = field(default_factory=list)
     # The visitors and views of the keys that have models, in a ring of the latest minutes.
     rings: dict[int, Ints] = field(default_factory=dict)
 
     def add(self, rows: Rows, due: Due) -> None:
+        if self.due and self.due[-1].end > due.start:  # these minutes passed for silent, and are judged again
+            self.rows = [self.between(-(1 << 62), due.start)]
+            self.due = [each._replace(end=min(each.end, due.start)) for each in self.due if each.start < due.start]
         self.rows.append(rows)
         if self.due and self.due[-1].end == due.start and self.due[-1].rates == due.rates:
             due = due._replace(start=self.due.pop().start)
@@ -69,11 +72,11 @@ class Recent(Struct):
         return Turn(first + 60 * best, round(more_views), more_usual) if nats > _CLEAR else None
 
     def between(self, start: int, end: int) -> Rows:
-        self.rows = [Rows.joined(self.rows or [Rows.empty(len(LOG_METRICS))])]
-        return self.rows[0].take((self.rows[0].time >= start) & (self.rows[0].time < end))
+        self.rows = [rows := Rows.joined(self.rows or [Rows.empty(len(LOG_METRICS))])]
+        return rows.take(slice(*rows.time.searchsorted((start, end)).tolist()))
 
     def totals(self, start: int, end: int) -> Keyed:
-        """Exact between any two of the times that `shrink` was given, or later ones."""
+        """Exact between any two of the times that `merge` was given, or later ones."""
         _, key, values = self.between(start, end)
         return Keyed.summed(key, values)
 
@@ -89,20 +92,23 @@ class Recent(Struct):
             visitors, excess = visitors + part, excess + part * each.excess.get(key, 0.0)
         return visitors, excess and excess / visitors
 
-    def shrink(self, times: Ints, now: int, suspects: Ints, followed: Ints | None) -> None:
-        """Forget what came before these times, and merge the rows between them, save the suspects' failures."""
-        first = int(times.min(initial=now))
+    @property
+    def is_bulky(self) -> bool:
+        return len(self.rows) > _MANY_PARTS or sum(len(each.time) for each in self.rows) > _MANY_ROWS
+
+    def forget(self, first: int, now: int) -> None:
         self.due = [each for each in self.due if each.end > min(first, now - 60 * _RING)]
-        rows = self.between(first, now)
-        if followed is not None and len(rows.time) > _MANY_ROWS:
+        self.rows = [each for each in self.rows if len(each.time) and each.time.item(-1) >= first]
+
+    def merge(self, times: Ints, now: int, suspects: Ints, followed: Ints | None) -> None:
+        """Sum the rows between these times, save the suspects' failures. If many are left, keep only what matters."""
+        rows, times = self.between(int(times.min(initial=now)), now), np.unique(times)
+        apart = np.isin(rows.key, suspects) & (rows.values[:, FAILED] > 0)
+        time = np.where(apart, rows.time, times[times.searchsorted(rows.time, "right") - 1])
+        order = np.lexsort((rows.key, time))
+        time, key = time[order], rows.key[order]
+        firsts = np.flatnonzero(np.diff(time, prepend=-1) | np.diff(key, prepend=-1))
+        rows = Rows(time[firsts], key[firsts], np.add.reduceat(rows.values[order], firsts))
+        if followed is not None and len(firsts) > _MANY_ROWS:
             rows = rows.take(np.isin(rows.key, followed) | rows.values[:, [FAILED, DENIED, MACHINES]].any(axis=1))
         self.rows = [rows]
-        if len(rows.time) > _FEW_ROWS:
-            times, old = np.unique(times), ~np.isin(rows.key, suspects) | (rows.values[:, FAILED] == 0)
-            time, key, values = rows.take(old)
-            time = times[times.searchsorted(time, "right") - 1]
-            order = np.lexsort((key, time))
-            time, key = time[order], key[order]
-            firsts = np.flatnonzero(np.diff(time, prepend=-1) | np.diff(key, prepend=-1))
-            merged = Rows(time[firsts], key[firsts], np.add.reduceat(values[order], firsts))
-            self.rows = [merged, rows.take(~old)]

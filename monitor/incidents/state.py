@@ -31,6 +31,7 @@ class Case(Struct, kw_only=True):
     last: int  # up to when it is known to have gone on
     end: int | None = None
     ending: Ending = "recovered"
+    failure_share: float = 0.0  # up to the last period's end
 
     # For one that a model found, in the model's own metric:
     metric: str = ""

@@ -1,0 +1,219 @@
+"""Each kind of fault is one incident, at the right place and time."""
+
+import numpy as np
+import pytest
+
+from feeds.batch import LOG_METRICS, UNKNOWN
+from monitor.planned import Planned
+from tests.monitor.incidents.made_up import (
+    AT,
+    DAY,
+    HOUR,
+    MINUTE,
+    START,
+    Run,
+    crowd,
+    during,
+    failing,
+    incidents,
+    log_table,
+    minutes_after,
+    visits,
+)
+
+SITE = visits()
+
+
+def assert_lasted(incident, minutes, slack=3):
+    assert minutes_after(incident.start) == pytest.approx(0, abs=slack)
+    assert minutes_after(incident.end) == pytest.approx(minutes, abs=slack)
+
+
+@pytest.mark.parametrize("per_hour", [3, 200])
+def test_a_healthy_site_has_none(per_hour):
+    assert incidents(visits(per_hour, days=21, seed=1), days=21) == []
+
+
+@pytest.mark.parametrize("status", [500, 404])
+def test_a_failing_section(status):
+    (found,) = incidents(failing(SITE, 180, status, section="/checkout"))
+    met = SITE[during(SITE, 180, section="/checkout")]
+    assert (found.kind, found.severity, found.where) == ("failing", "critical", "shop.example/checkout")
+    assert f"{len(met)} of {len(met)} visitors got {status}" in found.message
+    assert found.statuses == {status: len(met)}
+    assert (met.time < found.raised.timestamp()).sum() <= 6
+    assert found.lost_low <= met.views.sum() <= found.lost_high
+
+
+@pytest.mark.parametrize(("where", "name"), [({}, ""), ({"host": "docs.example"}, "docs.example")])
+def test_a_failing_host_or_site_is_not_also_a_drop_and_failing_sections(where, name):
+    (found,) = incidents(failing(SITE, 240, 502, **where))
+    assert (found.kind, found.where) == ("failing", name)
+    assert_lasted(found, 240)
+
+
+def test_failing_needs_no_learning():
+    (found,) = incidents(failing(visits(days=1), 30, start=START + 10 * MINUTE, section="/products"), days=1)
+    assert found.where == "shop.example/products"
+
+
+def test_a_busy_site_that_fails_one_visitor_in_seven():
+    site = visits(3000, days=1)
+    site.loc[during(site, 30, START + 20 * HOUR) & (site.index % 7 == 0), "status"] = 500
+    (found,) = incidents(site, days=1)
+    assert (found.kind, found.where) == ("failing", "")
+
+
+def test_one_client_who_keeps_coming_back_raises_nothing():
+    site = visits(days=1, host="shop.example", section="/old", status=500).head(10)
+    assert incidents(site.assign(time=START + 61 * MINUTE * np.arange(10)), days=1) == []
+    assert incidents(site.assign(time=START + 30 * MINUTE * np.arange(10)), days=1) != []
+
+
+def test_two_faults_are_two_incidents():
+    site = failing(failing(SITE, 180, section="/checkout"), 60, 404, AT + HOUR, section="/search")
+    assert [each.where for each in incidents(site)] == ["shop.example/checkout", "shop.example/search"]
+
+
+def test_a_fault_that_spreads_keeps_its_id():
+    run = Run(*log_table(failing(failing(SITE, 60, section="/checkout"), 30, start=AT + HOUR)))
+    (before,) = run.until(AT + HOUR)
+    (after,) = run.until()
+    assert (before.where, after.where) == ("shop.example/checkout", "")
+    assert (after.id, after.start, after.raised) == (before.id, before.start, before.raised)
+
+
+@pytest.mark.parametrize("minutes", [25, 100, 400])
+def test_an_outage_is_dated_to_the_minute(minutes):
+    (found,) = incidents(SITE[~during(SITE, minutes)])
+    assert (found.kind, found.severity, found.where, found.cause) == ("silence", "critical", "", "Requests stopped")
+    assert_lasted(found, minutes, slack=1)
+    assert found.lost_low <= SITE.views[during(SITE, minutes)].sum() <= found.lost_high
+
+
+def test_an_outage_at_600_visitors_an_hour_is_raised_within_three_minutes():
+    site = visits(600, views=1)
+    (found,) = incidents(site[~during(site, 30)])
+    assert minutes_after(found.raised) <= 3
+
+
+def test_an_outage_says_when_only_machines_go_on():
+    (found,) = incidents(crowd(SITE[~during(SITE, 30)], 60, 30, agent="Examplebot"))
+    assert found.cause == "Only machines were still making requests"
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ({"host": "docs.example"}, ("silence", "critical", "docs.example")),
+        ({"host": "shop.example"}, ("silence", "critical", "shop.example")),
+        ({"section": "/products"}, ("drop", "warning", "shop.example/products")),
+        ({"referrer": "search.example"}, ("drop", "warning", "search.example")),
+    ],
+)
+def test_what_vanishes_explains_the_sites_fall(where, expected):
+    (found,) = incidents(SITE[~during(SITE, 360, **where)])
+    assert (found.kind, found.severity, found.where) == expected
+    assert_lasted(found, 360, slack=6)
+
+
+def test_a_fall_everywhere_is_the_sites():
+    (found,) = incidents(SITE[~during(SITE, 300) | (SITE.index % 3 == 0)])
+    assert (found.kind, found.severity, found.where) == ("drop", "critical", "")
+    assert found.cause == "Spread over the whole site"
+    assert_lasted(found, 300, slack=8)
+
+
+def test_a_section_that_stays_gone_is_accepted_and_a_dead_site_is_not():
+    site = visits(60, days=14)
+    (gone,) = incidents(site[~during(site, 9999, section="/products")], days=14)
+    (dead,) = incidents(site[~during(site, 9999)], days=14)
+    assert "new level" in gone.message
+    assert (gone.is_open, dead.is_open) == (False, True)
+
+
+@pytest.mark.parametrize(("where", "name"), [({"section": "/checkout"}, "shop.example/checkout"), ({}, "")])
+def test_slow_responses(where, name):
+    (found,) = incidents(SITE.assign(took=SITE.took.mask(during(SITE, 60, **where), SITE.took * 30)))
+    assert (found.kind, found.severity, found.where) == ("slow", "warning", name)
+    assert_lasted(found, 60, slack=10)
+
+
+def test_an_audience_is_a_spike_that_names_its_page_and_referrer():
+    site = crowd(SITE, 1500, 120, host="shop.example", section="/launch", referrer="news.example", status=200)
+    (found,) = incidents(site)
+    assert (found.kind, found.severity, found.where) == ("spike", "warning", "shop.example")
+    assert "/launch" in found.cause
+    assert "news.example" in found.cause
+    assert minutes_after(found.raised) < 20
+    assert_lasted(found, 120)
+    assert found.lost_low <= -site.views[len(SITE) :].sum() <= found.lost_high
+
+
+def test_failed_logins():
+    site = crowd(SITE, 6000, 60, host="shop.example", section="/login", status=401)
+    (found,) = incidents(site)
+    assert (found.kind, found.severity, found.where) == ("flood", "warning", "shop.example/login")
+    assert found.observed == len(site) - len(SITE)
+    assert_lasted(found, 60, slack=1)
+
+
+def test_a_lone_scraper_is_a_note_whose_address_is_never_stored():
+    run = Run(*log_table(crowd(SITE, 20_000, 40, agent="Chrome/140")))
+    run.judge.addresses |= {key: "203.0.113.9" for key, each in run.table.keys.items() if each.name == "Chrome/140"}
+    (found,) = run.until(AT + 30 * MINUTE)
+    assert (found.kind, found.severity, found.address) == ("flood", "note", "203.0.113.9")
+    assert found.cause.startswith("The agent Chrome/140 made 9")
+    assert "203.0" not in found.message + found.cause
+
+
+def test_many_machines_are_a_warning():
+    site = crowd(SITE, 20_000, 40)
+    site.loc[len(SITE) :, "agent"] = [f"bot{number % 9}" for number in range(len(site) - len(SITE))]
+    assert [(each.kind, each.severity) for each in incidents(site)] == [("flood", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("site", "maintenance", "severity"),
+    [
+        (SITE[~during(SITE, 50)], False, "note"),
+        (SITE[~during(SITE, 90)], False, "critical"),
+        (failing(SITE, 50), False, "critical"),
+        (failing(SITE, 50), True, "note"),
+        (failing(SITE, 90), True, "critical"),
+    ],
+)
+def test_a_planned_hour(site, maintenance, severity):
+    (found,) = incidents(site, planned=(Planned(AT - MINUTE, AT + HOUR, maintenance),))
+    assert found.severity == severity
+
+
+def test_after_an_upgrade_silence_is_seen_and_the_loss_of_machines_is_no_drop():
+    table, rows = log_table(SITE[~during(SITE, 60)])
+    upgraded = table.index_at(AT - 5 * HOUR)
+    table.site[:upgraded, 0] *= 3
+    table.site[:upgraded, 1 : len(LOG_METRICS)] = UNKNOWN
+    table.blocks = {start: block for start, block in table.blocks.items() if start >= table.edges[upgraded]}
+    run = Run(table, rows)
+    run.now = table.edges.item(upgraded)
+    (found,) = run.until()
+    assert found.kind == "silence"
+    assert minutes_after(found.raised) < 25
+
+
+def test_an_api_with_no_people_is_silent_by_its_requests():
+    site = visits(1500, agent="client/1.0")
+    (found,) = incidents(site[~during(site, 30)], metric="requests")
+    assert found.kind == "silence"
+    assert_lasted(found, 30, slack=1)
+
+
+def test_a_rise_in_errors_is_part_of_the_failure():
+    (found,) = incidents(failing(SITE, 90), metric="errors")
+    assert found.kind == "failing"
+
+
+def test_unknown_time_is_no_silence():
+    table, rows = log_table(SITE[~during(SITE, 180, START + 9 * DAY)])
+    table.seconds[9 * 24 : 9 * 24 + 3] = 0
+    assert Run(table, rows).until() == []
