@@ -10,7 +10,7 @@ from feeds.feed import Changes
 from feeds.packing import pack_rows, unpack_rows
 from feeds.periods import HOUR_SECONDS, MINUTE_SECONDS
 
-_KEPT_SECONDS = 6 * HOUR_SECONDS
+_SHOWN_SECONDS = 6 * HOUR_SECONDS
 _STORED = "judge/minutes"
 
 
@@ -18,6 +18,7 @@ class RecentMinutes:
     """Only the whole site's survive a restart."""
 
     def __init__(self, stored: Mapping[str, bytes]) -> None:
+        self.kept_seconds = _SHOWN_SECONDS  # a replay needs more, since it is judged ahead of the screen
         self._parts: deque[tuple[int, int, Rows]] = deque()
         self._is_stored = True
         if _STORED in stored and len((rows := unpack_rows(stored[_STORED])).time):
@@ -27,17 +28,17 @@ class RecentMinutes:
         while self._parts and self._parts[-1][0] >= start:  # judged again
             self._parts.pop()
         self._parts.append((start, end, rows))
-        while self._parts[0][1] <= end - _KEPT_SECONDS:
+        while self._parts[0][1] <= end - self.kept_seconds:
             self._parts.popleft()
         self._is_stored = False
 
-    def of(self, key: int) -> tuple[int, Ints]:
+    def of(self, key: int, until: int | None = None) -> tuple[int, Ints]:
         """The first minute's start, and a row of LOG_METRICS for each minute from it. A page has none."""
-        if not self._parts:
+        end = min(self._parts[-1][1], until or self._parts[-1][1]) if self._parts else 0
+        if not (parts := [part for part in self._parts if part[0] < end and part[1] > end - _SHOWN_SECONDS]):
             return 0, np.zeros((0, len(LOG_METRICS)), np.int64)
-        end = self._parts[-1][1]
-        start = max(self._parts[0][0], end - _KEPT_SECONDS)
-        rows = Rows.joined([rows.take((rows.key == key) & (rows.time >= start)) for _, _, rows in self._parts])
+        start = max(parts[0][0], end - _SHOWN_SECONDS)
+        rows = Rows.joined([rows.take((rows.key == key) & (start <= rows.time) & (rows.time < end)) for *_, rows in parts])
         minutes = np.zeros(((end - start) // MINUTE_SECONDS, len(LOG_METRICS)), np.int64)
         np.add.at(minutes, (rows.time - start) // MINUTE_SECONDS, rows.values)
         return start, minutes

@@ -157,13 +157,12 @@ class Pipeline:
             self._given.append(event)
         self._read_plans()
 
-    def cancel(self, number: int | None, now: datetime) -> None:
-        """End the planned event with that number or, with None, those of this run alone that are under way."""
-        if self.store and number is not None:
-            for event in (each for each in self.store.planned() if each.number == number):
-                self.store.cancel(event, now)
-        else:
-            self._given = [each.cut_short(now) or each for each in self._given]
+    def cancel(self, now: datetime) -> None:
+        """End the planned events that are under way."""
+        self._given = [each.cut_short(now) or each for each in self._given]
+        if self.store:
+            for ended in filter(None, (each.cut_short(now) for each in self.store.planned())):
+                self.store.plan(ended)
         self._read_plans()
 
     def events(self, *, steps: bool = True) -> Iterator[Event]:

@@ -55,12 +55,12 @@ class Message:
     def title(self) -> str:
         kind, where = self.incident.kind, self.incident.where
         what = {"opened": kind, "ended": f"{kind} ended", "test": "test"}[self.event]
-        return _inert(f"visitmon: {what} on {f'{where} in ' if where else ''}{self.source}")
+        return inert(f"visitmon: {what} on {f'{where} in ' if where else ''}{self.source}")
 
     @property
     def body(self) -> str:
         incident = self.incident
-        lines = [_inert(incident.message), _inert(incident.cause)]
+        lines = [inert(incident.message), inert(incident.cause)]
         if incident.start:
             start, end = format_time(incident.start), format_time(incident.end)
             lines.append(f"From {start} to {end} {incident.start:%z}" if end else f"Since {start} {incident.start:%z}")
@@ -71,6 +71,6 @@ class Message:
         return json.dumps({"event": self.event, **fields, "source": self.source}, default=datetime.isoformat).encode()
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Spell as in a URL whatever a chat service would act on."""
     return _CHAT_SYNTAX.sub(lambda match: quote(match[0]).replace("~", "%7E"), printable(text))

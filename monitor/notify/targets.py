@@ -61,6 +61,8 @@ class Service(Target):
                 return _close_in_opsgenie(service, notice)
             # It takes information for a note on an earlier alert, and sends nothing where there is none.
             service.alias, tone = notice.id, "warning" if tone == "info" else tone
+        elif service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # a report is too long for some services
+            service.overflow_mode = apprise.OverflowMode.SPLIT
         if not self._apprise.notify(notice.body, notice.title, tone, body_format=apprise.NotifyFormat.TEXT):
             raise DeliveryError(_REFUSED)
         return None

@@ -257,7 +257,7 @@ def test_when_the_disk_is_full_it_goes_on_from_memory_and_stores_everything_late
 def pipe(site):
     """A named pipe that has been given the site's history."""
     os.mkfifo(path := site.folder / "pipe")
-    with open(os.open(path, os.O_RDWR), "w", buffering=1) as writer:
+    with os.fdopen(os.open(path, os.O_RDWR), "w", buffering=1) as writer:
 
         def send(start, end):
             site.put(start, end, log=(part := site.folder / f"{start}.part"))
