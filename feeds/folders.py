@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from glob import escape
 from pathlib import Path
 
 _ARCHIVE = r"(?:\.(?:gz|bz2|xz|zst))?"
 _ROTATION = r"[._-]\d[\dT._:-]*(?:-size|-time)?"  # a number or a date
+_ROTATED = re.compile(rf"(?:{_ROTATION}|\.old)?{_ARCHIVE}$|(?:\.\d+|(?=.\d{{4}}){_ROTATION})(?=\.[a-z]+{_ARCHIVE}$)")
 
 
-def files_under(top: Path) -> Iterator[Path]:
+def files_under(top: Path, on_error: Callable[[Path, OSError], None] = lambda folder, error: None) -> Iterator[Path]:
     """To any depth, as load balancers file their logs by date. Hidden ones are left out."""
-    for folder, folders, names in os.walk(top):
+    for folder, folders, names in os.walk(top, onerror=lambda error: on_error(Path(error.filename), error)):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
@@ -25,3 +26,8 @@ def rotated_siblings(path: Path) -> list[Path]:
     )
     found = path.parent.glob(escape(path.stem) + "*")
     return sorted(each for each in found if each.name != path.name and rotated.fullmatch(each.name) and each.is_file())
+
+
+def unrotated(name: str) -> str:
+    """The name that a log had before it was rotated."""
+    return _ROTATED.sub("", name)

@@ -4,17 +4,19 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from stat import S_ISDIR, S_ISREG
+from stat import S_IFDIR, S_IFMT, S_IFREG
 
-from feeds.counts.sniff import looks_like_counts
+from feeds.access_logs.sniff import HEAD_BYTES, looks_like_log
+from feeds.batch import Batch
+from feeds.count_files.sniff import looks_like_counts
 from feeds.errors import FeedError
-from feeds.feed import Controls, Feed, Update
+from feeds.feed import Changes, Controls, Feed
 from feeds.folders import files_under, rotated_siblings
-from feeds.logs.sniff import HEAD_BYTES, looks_like_log
 from feeds.options import FeedOptions
 from feeds.streams import Pipe, Source, open_bytes
 
 _POLL_SECONDS = 0.25
+_ROTATION_SECONDS = 1.0
 
 
 class Sources(Feed):
@@ -26,33 +28,63 @@ class Sources(Feed):
         if not names:
             raise FeedError("name a file, a folder, or - for stdin")
         self._names = list(dict.fromkeys(os.fspath(name) for name in names))
-        self._options = options or FeedOptions()
-        self._controls = controls or Controls()
+        self.options = options or FeedOptions()
+        self.controls = controls or Controls()
+        self._feed: Feed | None = None
 
-    def updates(self) -> Iterator[Update]:
-        sources = [_open(name, self._controls.follow) for name in self._names]
-        while (feed := self._choose_reader(sources)) is None:
-            yield Update()
-            if self._controls.stop.wait(_POLL_SECONDS):
+    def batches(self) -> Iterator[Batch]:
+        resumes_logs = any(key.startswith("log/") for key in self.controls.checkpoints or ())
+        sources = [self._open(name, resumes_logs) for name in self._names]
+        while (feed := self._choose_reader(sources, resumes_logs)) is None:
+            yield Batch()
+            if self.controls.stop.wait(_POLL_SECONDS):
                 return
-        for update in feed.updates():
-            self.period, self.kind = feed.period, feed.kind
-            yield update
+        self._feed = feed
+        yield from feed.batches()
 
-    def _choose_reader(self, sources: Sequence[Source]) -> Feed | None:
+    def checkpoints(self) -> Changes:
+        return self._feed.checkpoints() if self._feed else {}
+
+    def _open(self, name: str, resumes_logs: bool) -> Source:
+        if name == "-":
+            if sys.stdin is None:
+                raise FeedError("stdin is closed")
+            # A duplicate, so that the dashboard can give descriptor 0 to the keyboard.
+            return Pipe(os.fdopen(os.dup(sys.stdin.fileno()), "rb"))
+        path, controls = Path(name), self.controls
+        if not os.path.exists(name):
+            if "://" in name:  # it may hold a password
+                raise FeedError(
+                    "a source is a file, a folder or - for stdin, and not a URL; each URL needs its --notify"
+                )
+            if controls.live and not controls.follow and rotated_siblings(path):
+                controls.stop.wait(_ROTATION_SECONDS)
+            # A monitor that is under way goes on, and says that it is blind.
+            if (controls.follow and rotated_siblings(path)) or (resumes_logs and (controls.live or controls.follow)):
+                return path
+        try:
+            return path if S_IFMT(path.stat().st_mode) in (S_IFREG, S_IFDIR) else Pipe(path.open("rb"), name)
+        except FileNotFoundError:
+            raise FeedError(f"{name}: no such file or folder") from None
+        except OSError as error:
+            raise FeedError(f"{name}: {error.strerror}") from None
+
+    def _choose_reader(self, sources: Sequence[Source], resumes_logs: bool) -> Feed | None:
         """None while a followed source has too little in it to tell."""
         undecided = True
         for source in sources:
-            if is_log := self._is_log(source):
-                from feeds.logs.feed import LogFeed
-
-                return LogFeed(sources, self._options, self._controls)
+            if is_log := (resumes_logs and (self.controls.live or self.controls.follow)) or self._is_log(source):
+                break
             undecided &= is_log is None
-        if undecided and self._controls.follow:
-            return None
-        from feeds.counts.feed import CountFeed
+        if is_log or (undecided and resumes_logs):
+            from feeds.access_logs.feed import LogFeed
 
-        return CountFeed(sources, self._options, self._controls)
+            return LogFeed(sources, self.options, self.controls)
+        if undecided and self.controls.follow:
+            return None
+        from feeds.count_files.feed import CountFeed
+
+        return CountFeed(sources, self.options, self.controls)
 
     def _is_log(self, source: Source) -> bool | None:
         """None for a source with no whole line in it."""
@@ -65,39 +97,25 @@ class Sources(Feed):
             files = [source] if _head(source) else rotated_siblings(source)
         verdict = None
         for head in filter(None, map(_head, files)):
-            if looks_like_log(head, self._options.pattern):
+            if looks_like_log(head, self.options.pattern):
                 return True
             verdict = verdict if _is_half_a_line(head) else False
         return verdict
 
-    def _pipe_is_log(self, pipe: Pipe) -> bool:
+    def _pipe_is_log(self, pipe: Pipe) -> bool | None:
         """Wait out a server's start-up chatter, until a line shows what this is."""
         head = b""
-        while len(head) < HEAD_BYTES and not self._controls.stop.is_set():
+        while len(head) < HEAD_BYTES and not self.controls.stop.is_set():
             chunk = pipe.take(_POLL_SECONDS)
             if chunk is None:
                 break
             head += chunk
-            if chunk and (looks_like_log(head[:HEAD_BYTES], self._options.pattern) or looks_like_counts(head)):
+            if chunk and (looks_like_log(head[:HEAD_BYTES], self.options.pattern) or looks_like_counts(head)):
                 break
         pipe.put_back(head)
-        return looks_like_log(head[:HEAD_BYTES], self._options.pattern)
-
-
-def _open(name: str, follow: bool) -> Source:
-    if name == "-":
-        if sys.stdin is None:
-            raise FeedError("stdin is closed")
-        # A duplicate, so that the dashboard can give descriptor 0 to the keyboard.
-        return Pipe(os.fdopen(os.dup(sys.stdin.fileno()), "rb"))
-    path = Path(name)
-    try:
-        mode = path.stat().st_mode
-    except FileNotFoundError:
-        if follow and rotated_siblings(path):  # it is being rotated
-            return path
-        raise FeedError(f"{name}: no such file or folder") from None
-    return path if S_ISREG(mode) or S_ISDIR(mode) else Pipe(path.open("rb"), name)
+        if not head and self.controls.checkpoints:
+            return None if any(key.startswith("log/") for key in self.controls.checkpoints) else False
+        return looks_like_log(head[:HEAD_BYTES], self.options.pattern)
 
 
 def _is_half_a_line(head: bytes) -> bool:
