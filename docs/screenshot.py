@@ -15,14 +15,19 @@ from pathlib import Path
 
 from textual.strip import Strip
 
+from feeds.simulator.site import SimulatedSite
 from feeds.simulator.traffic import Incident, Simulator
+from monitor.pipeline import Pipeline
 from monitor.remarks import Remarks
-from monitor.session import Session
 from monitor.tui.app import Dashboard
 from monitor.tui.themes import DARK
 
 HOURS = 4 * 168 + 86
-INCIDENTS = Incident(at=HOURS - 125, hours=4, factor=2.3), Incident(at=HOURS - 51, hours=7, factor=0)
+INCIDENTS = (
+    Incident(at=HOURS - 125, hours=4, factor=2.3),
+    Incident(at=HOURS - 51, hours=7, factor=0),
+    Incident(at=HOURS - 2.5, hours=5, kind="failing", where="/checkout"),
+)
 COLUMNS, ROWS = 132, 41
 WIDTH, HEIGHT, MARGIN = 8, 16, 10  # pixels
 
@@ -32,10 +37,10 @@ ARMS |= {"HORIZONTAL": ARMS["LEFT"] + ARMS["RIGHT"], "VERTICAL": ARMS["UP"] + AR
 
 
 async def screen() -> list[Strip]:
-    session = Session(Simulator(seed=1, hours=2 * HOURS, incidents=INCIDENTS))
-    app = Dashboard(session, Remarks(), title="simulated site", level=0.95, speed=1, head_start=HOURS)
+    pipeline = Pipeline(SimulatedSite(Simulator(seed=1, hours=2 * HOURS, incidents=INCIDENTS)))
+    app = Dashboard(pipeline, Remarks(), title="simulated site", level=0.95, speed=1, head_start=HOURS)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        while len(app.scene.history) < HOURS:
+        while len(app.state.history) < HOURS:
             await asyncio.sleep(0.01)
         await pilot.pause(0.1)
         strips = app.screen._compositor.render_strips()
@@ -80,7 +85,7 @@ def picture(strips: list[Strip]) -> str:
                 place = f'x="{x + word.start() * WIDTH}" y="{y + 12}" textLength="{len(word[0]) * WIDTH}"'
                 weight = ' font-weight="bold"' if style.bold else ""
                 texts.append(f'<text {place} fill="{ink}"{weight}>{html.escape(word[0])}</text>')
-    width, height = COLUMNS * WIDTH + 2 * MARGIN, ROWS * HEIGHT + 2 * MARGIN
+    width, height = strips[0].cell_length * WIDTH + 2 * MARGIN, len(strips) * HEIGHT + 2 * MARGIN
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="-{MARGIN} -{MARGIN} {width} {height}">',

@@ -1,1 +1,1 @@
-"""The dashboard. A player thread reads the session, a scene holds what it read, and panels draw the scene."""
+"""The dashboard. A player thread reads the session, a state holds what it read, and panels draw the state."""

@@ -1,7 +1,8 @@
-"""The dashboard's app: it lays out the tabs, answers the keys, and passes the player's batches to the scene."""
+"""The dashboard's app: it lays out the tabs, answers the keys, and passes the player's updates to its state."""
 
 import gc
 import sys
+from datetime import timedelta
 from typing import ClassVar
 
 from textual import events
@@ -12,44 +13,46 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
+from feeds.batch import SITE
 from monitor.formats import printable
+from monitor.pipeline import Pipeline
+from monitor.planned import PlannedEvent
 from monitor.remarks import Remarks
-from monitor.session import Session
 from monitor.tui.bars import KeysBar, StatusBar, TabBar, TitleBar
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.keys import TABS, bindings
+from monitor.tui.overview import Focus
 from monitor.tui.panel import Panel
 from monitor.tui.player import Player
-from monitor.tui.scene import Scene
-from monitor.tui.sheets import help_sheet, notes_sheet
+from monitor.tui.sheets import MuteSheet, help_sheet, notes_sheet
 from monitor.tui.themes import DARK, DARK_256, LIGHT, LIGHT_256
 from monitor.tui.views.alerts import AlertsView
 from monitor.tui.views.fit import FitView
 from monitor.tui.views.live import LiveView
-from monitor.tui.views.pages import PagesView
 from monitor.tui.views.posterior import PosteriorView
+from monitor.tui.views.site import SiteView
 from monitor.tui.views.view import View
 from monitor.tui.views.week import WeekView
 
-_VIEWS = LiveView, PosteriorView, FitView, AlertsView, WeekView, PagesView
+_VIEWS = LiveView, PosteriorView, FitView, AlertsView, WeekView, SiteView
 _POLL_SECONDS = 0.25
 _PERIODS_PER_FREEZE = 2000
 
 
 def run_dashboard(
-    session: Session,
+    pipeline: Pipeline,
     remarks: Remarks,
     *,
     title: str,
     level: float,
     speed: float | None,
     head_start: int = 0,
-    unit: str = "visits",
 ) -> None:
-    """Show the session until the user quits or `session.stop` is set, then raise the feed's error if it had one.
+    """Show the pipeline until the user quits or `pipeline.stop` is set, then raise the feed's error if it had one.
 
     `speed` is in periods a second, or None when live. The first `head_start` periods are taken at once.
     """
-    app = Dashboard(session, remarks, title=title, level=level, speed=speed, head_start=head_start, unit=unit)
+    app = Dashboard(pipeline, remarks, title=title, level=level, speed=speed, head_start=head_start)
     # A key passes through several waits for the interpreter, which the busy player would hold for 5 ms each time.
     usual_interval = sys.getswitchinterval()
     sys.setswitchinterval(0.0005)
@@ -64,7 +67,7 @@ def run_dashboard(
         raise SystemExit(app.return_code)
 
 
-class BatchReady(Message):
+class UpdateReady(Message):
     pass
 
 
@@ -75,30 +78,30 @@ class Board(Screen[None], inherit_bindings=False):
 class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
     BINDINGS: ClassVar[list[BindingType]] = bindings()
+    AUTO_FOCUS = None
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-medium"), (130, "-wide"), (180, "-widest")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (21, "-middling"), (36, "-tall")]  # noqa: RUF012
 
     def __init__(
         self,
-        session: Session,
+        pipeline: Pipeline,
         remarks: Remarks,
         *,
         title: str,
         level: float,
         speed: float | None,
         head_start: int = 0,
-        unit: str = "visits",
     ) -> None:
         super().__init__()
-        self.scene = Scene(level, unit)
-        self.player = Player(session, level, speed, head_start)
-        self._stop, self._remarks = session.stop, remarks
-        self._tab_bar = TabBar(self.scene, self.player, remarks, TABS)
-        self._bars = TitleBar(self.scene, self.player, title), self._tab_bar, StatusBar(self.scene, self.player)
+        self.player = Player(pipeline, level, speed, head_start)
+        self.state = DashboardState(self.player.first_overview)
+        self._stop, self._remarks = pipeline.stop, remarks
+        self._tab_bar = TabBar(self.state, self.player, remarks, TABS)
+        self._bars = TitleBar(self.state, self.player, title), self._tab_bar, StatusBar(self.state, self.player)
         self._frozen_periods = 0
         self._failure = Static(id="failure")
-        self._views = {name: view(self.scene, name) for name, view in zip(TABS, _VIEWS, strict=True)}
+        self._views = {name: view(self.state, name) for name, view in zip(TABS, _VIEWS, strict=True)}
         self._dark, self._light = (DARK, LIGHT) if self.console.color_system == "truecolor" else (DARK_256, LIGHT_256)
         self.register_theme(self._dark)
         self.register_theme(self._light)
@@ -114,19 +117,19 @@ class Dashboard(App[None]):
     def compose(self) -> ComposeResult:
         self.view.display = True
         yield from (*self._bars, self._failure, *self._views.values())
-        yield KeysBar(self.scene, self.player)
+        yield KeysBar(self.state, self.player)
 
     def on_ready(self) -> None:
         gc.freeze()
-        self.player.start(wake=lambda: self.post_message(BatchReady()))
+        self.player.start(wake=lambda: self.post_message(UpdateReady()))
         self.set_interval(_POLL_SECONDS, self._poll)
 
     def on_unmount(self) -> None:
         gc.unfreeze()
 
-    def on_batch_ready(self) -> None:
+    def on_update_ready(self) -> None:
         if not (self.player.live and self.player.paused):
-            self.scene.absorb(self.player.take())
+            self.state.absorb(self.player.take())
         if (error := self.player.error) and not self._failure.display:
             words = printable(str(error) or type(error).__name__)
             self._failure.update(Content.assemble(("✗ Reading stopped: ", "bold $error"), words))
@@ -136,14 +139,17 @@ class Dashboard(App[None]):
 
     def _after_frame(self) -> None:
         # The history is never garbage, and a collection that walks years of it would hold up the keys.
-        if len(self.scene.history) >= self._frozen_periods + _PERIODS_PER_FREEZE:
-            self._frozen_periods = len(self.scene.history)
+        if len(self.state.history) >= self._frozen_periods + _PERIODS_PER_FREEZE:
+            self._frozen_periods = len(self.state.history)
             gc.collect()
             gc.freeze()
         self.player.drawn()
 
     def sync(self) -> None:
-        """Bring what is in sight up to date with the scene."""
+        """Bring what is in sight up to date with the state."""
+        state, lists_keys = self.state, isinstance(self.view, SiteView)
+        until = state.history[state.cursor].end if lists_keys and state.cursor is not None else None
+        self.player.focus_on(Focus(state.key, lists_keys, until))
         for panel in (*self._bars, *self.view.walk_children(Panel)):
             panel.sync()
 
@@ -165,7 +171,8 @@ class Dashboard(App[None]):
     def action_step(self) -> None:
         if not self.player.live:
             self.player.step()
-            self.action_latest()
+            self.state.cursor = None
+            self.sync()
 
     def action_speed(self, factor: float) -> None:
         if not self.player.live:
@@ -174,40 +181,46 @@ class Dashboard(App[None]):
 
     def action_end(self) -> None:
         self.player.rush()
-        self.scene.cursor = None
+        self.state.cursor = None
         self._catch_up()
 
     def _catch_up(self) -> None:
         """Show what a frozen view has missed."""
         if not self.player.paused:
-            self.scene.absorb(self.player.take())
+            self.state.absorb(self.player.take())
         self.sync()
 
     def action_zoom(self) -> None:
-        self.scene.next_zoom()
+        self.state.next_zoom()
         self.sync()
 
     def action_move(self, direction: int) -> None:
         # One period at a time, unless that would take minutes to cross the screen.
-        self.action_choose(self.scene.index + direction * max(len(self.scene.window) // 168, 1))
+        self.action_choose(self.state.index + direction * max(len(self.state.window) // 168, 1))
 
     def action_leap(self, direction: int) -> None:
-        self.action_choose(self.scene.index + direction * (len(self.scene.window) // 2))
+        if isinstance(self.view, SiteView):
+            self.action_select(direction * max(self.view.size.height - 3, 1))
+        else:
+            self.action_choose(self.state.index + direction * (len(self.state.window) // 2))
 
     def action_choose(self, index: int) -> None:
-        self.scene.choose(index)
+        self.state.choose(index)
         self.sync()
 
     def action_latest(self) -> None:
-        self.scene.cursor = None
+        if not self.view.escape():
+            if self.state.cursor is None:
+                self.state.key = SITE
+            self.state.cursor = None
         self.sync()
 
     def action_level(self) -> None:
-        self.scene.next_level()
+        self.state.next_level()
         self.sync()
 
     def action_swap(self) -> None:
-        self.scene.overall_leads = not self.scene.overall_leads
+        self.state.overall_leads = not self.state.overall_leads
         self.sync()
 
     def action_show(self, tab: str) -> None:
@@ -226,6 +239,29 @@ class Dashboard(App[None]):
     async def action_open(self) -> None:
         await self.view.open()
         self.sync()
+
+    def action_search(self) -> None:
+        if len(self.screen_stack) == 1:
+            self.action_show("site")
+            self.query_one(SiteView).search()
+
+    def action_sort(self, columns: int) -> None:
+        if isinstance(self.view, SiteView):
+            self.view.sort(columns)
+
+    def action_mute(self) -> None:
+        def plan(length: timedelta, maintenance: bool) -> None:
+            def errand(pipeline: Pipeline) -> None:
+                now = pipeline.controls.now().replace(microsecond=0)
+                if length:
+                    pipeline.plan(PlannedEvent(now, now + length, maintenance))
+                else:
+                    pipeline.cancel(now)
+
+            self.player.ask(errand)
+
+        if self.player.live:
+            self.push_screen(MuteSheet(plan, self.state.planned is not None))
 
     def action_switch_theme(self) -> None:
         self.theme = (self._light if self.current_theme.dark else self._dark).name

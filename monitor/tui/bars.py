@@ -6,13 +6,14 @@ from collections.abc import Hashable, Sequence
 from textual.content import Content
 from textual.style import Style
 
-from monitor.formats import format_duration, printable
+from monitor.formats import format_duration, format_time, printable
+from monitor.incidents.incident import Incident
 from monitor.remarks import Remarks
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.keys import footer_keys
 from monitor.tui.panel import TextPanel
 from monitor.tui.player import Player
-from monitor.tui.scene import Scene
-from monitor.tui.wording import ALERT_COLOURS, WAITING, alert_name, alert_story, counted, length
+from monitor.tui.wording import PLANNED_MARK, WAITING, colour_of, counted, incident_name, length, story_of
 
 _NOTE_SECONDS = 8.0
 
@@ -20,8 +21,8 @@ _NOTE_SECONDS = 8.0
 class Bar(TextPanel):
     """One line, with words at each end. It is cheap to word, so that is done whenever anything may have changed."""
 
-    def __init__(self, scene: Scene, player: Player) -> None:
-        super().__init__(scene)
+    def __init__(self, state: DashboardState, player: Player) -> None:
+        super().__init__(state)
         self.player = player
 
     def inputs(self) -> Hashable:
@@ -34,35 +35,38 @@ class Bar(TextPanel):
 
 
 class TitleBar(Bar):
-    def __init__(self, scene: Scene, player: Player, title: str) -> None:
-        super().__init__(scene, player)
+    def __init__(self, state: DashboardState, player: Player, title: str) -> None:
+        super().__init__(state, player)
         self._title = printable(title)
 
     def text(self) -> Content:
-        scene, player = self.scene, self.player
-        if scene.status.age is not None:
-            when = f"newest data {format_duration(scene.status.age)} ago"
+        state, player = self.state, self.player
+        if state.status.age is not None:
+            when = f"newest data {format_duration(state.status.age)} ago"
         else:
-            when = scene.label_at(len(scene.history) - 1) if len(scene.history) else ""
+            when = state.label_at(len(state.history) - 1) if len(state.history) else ""
         if player.finished:
-            state = "■ end"
+            pace = "■ end"
         elif player.paused:
-            state = "‖ view frozen" if player.live else "‖ paused"
+            pace = "‖ view frozen" if player.live else "‖ paused"
         elif player.live:
-            state = "● live"
+            pace = "● live"
         else:
-            state = "▶▶ to the end" if player.rushing else f"▶ {player.speed:g} a second"
+            pace = "▶▶ to the end" if player.rushing else f"▶ {player.speed:g} a second"
+        leader = "…" if state.key != state.overview.lineage[0] else printable(state.overview.name)
         name = Content.assemble(("⣠⠎⠱⣄ visitmon  ", "bold $primary"), self._title)
+        if leader:
+            name = Content.assemble(name, (" ▸ ", "$muted"), (leader, "bold $accent"), (" · esc", "$muted"))
         return self.spread(
-            name, Content.assemble((f"{when}  ", "$muted"), (state, "bold $accent" if player.paused else "$success"))
+            name, Content.assemble((f"{when}  ", "$muted"), (pace, "bold $accent" if player.paused else "$success"))
         )
 
 
 class TabBar(Bar):
     """The tab names, and beside them the progress of long work or the latest note."""
 
-    def __init__(self, scene: Scene, player: Player, remarks: Remarks, names: Sequence[str]) -> None:
-        super().__init__(scene, player)
+    def __init__(self, state: DashboardState, player: Player, remarks: Remarks, names: Sequence[str]) -> None:
+        super().__init__(state, player)
         self.current = names[0]
         self._names = names
         self._remarks = remarks
@@ -100,48 +104,57 @@ class TabBar(Bar):
 
 
 class StatusBar(Bar):
-    """Is it normal? Each state has its own mark and word."""
+    """Is the whole site all right? Each state has its own mark and word."""
 
     def inputs(self) -> Hashable:
-        status = self.scene.status
-        return self.scene.version, status.stale and status.age, self.player.finished
+        return self.state.version, self.state.status.blind, self.player.finished
 
     def text(self) -> Content:
-        state, colour, story = self._state()
-        left = Content.assemble((f" {state} ", f"bold reverse {colour}"), " ", story)
-        return self.spread(left, Content() if self.scene.cursor is None else Content.styled("◂ past · esc", "$accent"))
+        incidents = [each.incident for each in self.state.incidents]
+        told = [each for each in incidents if each.severity != "note" and each.kind != "blind"]
+        word, colour, story = self._verdict(told[0] if told else None)
+        if incidents and not told and incidents[0].kind != "blind":
+            story += f" · note: {story_of(incidents[0])}"
+        asides = [f"+{len(told) - 1} more"] * (len(told) > 1) + ["◂ past · esc"] * (self.state.cursor is not None)
+        left = Content.assemble((f" {word} ", f"bold reverse {colour}"), " ", story)
+        return self.spread(left, Content.styled("  ".join(asides), "$accent"))
 
-    def _state(self) -> tuple[str, str, str]:
-        scene = self.scene
-        if scene.status.stale and scene.cursor is None:
-            age = f"is {format_duration(scene.status.age)} old" if scene.status.age else "is old"
-            return "◷ STALE", "$accent", f"The newest data {age}, so this says nothing about now"
-        if not len(scene.history):
+    def _verdict(self, worst: Incident | None) -> tuple[str, str, str]:
+        state = self.state
+        if state.status.blind and state.cursor is None:
+            return "◌ BLIND", "$accent", f"Nothing can be said about now: {printable(state.status.blind)}"
+        if worst:
+            return incident_name(worst), f"${colour_of(worst)}", story_of(worst)
+        if planned := state.planned:
+            what = printable(planned.reason) or ("Maintenance" if planned.maintenance else "An event")
+            return (
+                f"{PLANNED_MARK} PLANNED",
+                "$secondary",
+                f"{what}, until {format_time(state.overview.clock.shown(planned.end))}",
+            )
+        if not len(state.history):
             return (
                 ("○ EMPTY", "$muted", "The source had no counts")
                 if self.player.finished
                 else ("○ WAITING", "$muted", WAITING)
             )
-        period = scene.history[scene.index]
-        if incident := scene.incident:
-            alert = period.reading.alert or incident.alert  # before it was raised, only hindsight has a word
-            return alert_name(alert), ALERT_COLOURS[alert.kind], alert_story(alert)
+        period = state.history[state.index]
         if period.count is None:
-            return "? UNKNOWN", "$muted", f"There is no count for {scene.label_at(scene.index)}"
-        story, aside = counted(period.count, scene.unit), ""
-        if scene.is_running:
+            return "? UNKNOWN", "$muted", f"There is no count for {state.label_at(state.index)}"
+        story, aside = state.titled(counted(period.count, state.unit)), ""
+        if state.is_running:
             story += " so far"
-        elif not scene.history.is_whole(period):
+        elif not period.reading.whole:
             story += f" in {length(period.hours)}"
-        if scene.history.foreseen(scene.index):
-            low, high = period.expected(scene.level)
-            story += f", expected {low:,}" + f" to {high:,}" * (high > low) + " by now" * scene.is_running
+        if period.foreseen:
+            low, high = period.expected(state.level)
+            story += f", expected {low:,}" + f" to {high:,}" * (high > low) + " by now" * state.is_running
             if not low <= period.count <= high:
                 aside = f" · {'low' if period.count < low else 'high'}, but no incident"
-        if scene.survey.steady:
+        if state.overview.steady:
             return "= STEADY", "$secondary", f"{story} · this model raises no alerts"
         if period.reading.learning:
-            return "◐ LEARNING", "$secondary", f"{story} · no alerts yet"
+            return "◐ LEARNING", "$secondary", f"{story} · no alerts on traffic yet"
         return "✓ NORMAL", "$success", story + aside
 
 

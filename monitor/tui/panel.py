@@ -1,4 +1,4 @@
-"""The two kinds of widget that draw the scene. Each is redrawn only when what it shows has changed."""
+"""The two kinds of widget that draw the state. Each is redrawn only when what it shows has changed."""
 
 from collections.abc import Hashable
 
@@ -7,7 +7,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from monitor.tui.charts.canvas import Canvas
-from monitor.tui.scene import Scene
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.themes import Palette, palette_of
 
 _SMALLEST_CHART = 12, 3
@@ -16,9 +16,9 @@ _SMALLEST_CHART = 12, 3
 class Panel(Widget):
     ALLOW_SELECT = False
 
-    def __init__(self, scene: Scene, id: str | None = None) -> None:
+    def __init__(self, state: DashboardState, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.scene = scene
+        self.state = state
         self._drawn_from: Hashable = None
         self._captions: tuple[Content, Content] | None = None
 
@@ -36,7 +36,7 @@ class Panel(Widget):
 
     def inputs(self) -> Hashable:
         """Whatever the drawing depends on."""
-        return self.scene.version
+        return self.state.version
 
     def redraw(self) -> None:
         raise NotImplementedError

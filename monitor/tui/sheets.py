@@ -1,15 +1,19 @@
 """The sheets that open over the dashboard: help, and the notes about the source."""
 
+from collections.abc import Callable
+from datetime import timedelta
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from monitor.formats import printable
+from feeds.periods import DAY, HOUR, WEEK
+from monitor.formats import format_duration, printable
 from monitor.remarks import Remarks
 from monitor.tui.keys import KEYS
 
@@ -19,9 +23,15 @@ _TERMS = {
     "mean, MAP": "The average of the belief, and its most probable rate",
     "interval": "Where the rate lies, with the probability shown",
     "expected": "The range for a count, worked out before it was seen",
-    "▲ ▼ ■": "A spike, a drop, silence",
+    "usual": "What the weeks before suggest. Incidents are judged by it",
+    "▲ ▼ ■ ✗ ◔ ≈": "Spike, drop, silence, failing, slow, flood",
+    "◌ ◷": "Blind: the source cannot be seen. A planned event",
     "○": "The running period, at its pace so far",
 }
+# By key: how long, and whether it is maintenance. No time at all ends what is planned.
+_PLANS = {"1": (HOUR / 2, True), "2": (2 * HOUR, True), "3": (4 * HOUR, False), "4": (DAY, False), "5": (WEEK, False)}
+_EFFECT = """A planned stretch is not learned from, and nobody is told of its incidents.
+Failures still alert, unless it is maintenance."""
 
 
 class Sheet(ModalScreen[None]):
@@ -39,6 +49,23 @@ class Sheet(ModalScreen[None]):
         with VerticalScroll() as sheet:
             sheet.border_title, sheet.border_subtitle = self._heading, "↑↓ scroll · esc close"
             yield Static(self._text)
+
+
+class MuteSheet(Sheet):
+    def __init__(self, plan: Callable[[timedelta, bool], None], is_planned: bool) -> None:
+        lines = {
+            key: f"{'Maintenance' if maintenance else 'An event'}, for {format_duration(length)}"
+            for key, (length, maintenance) in _PLANS.items()
+        } | ({"0": "End what is planned now"} if is_planned else {})
+        choices = [Content.assemble((f"{key:>3}  ", "bold $primary"), line) for key, line in lines.items()]
+        super().__init__("Plan from now", Content("\n").join([*choices, Content(), Content.styled(_EFFECT, "$muted")]))
+        self._plan = plan
+
+    def on_key(self, event: Key) -> None:
+        if event.key in (*_PLANS, "0"):
+            event.stop()
+            self._plan(*_PLANS.get(event.key, (timedelta(), False)))
+            self.dismiss()
 
 
 def help_sheet() -> Sheet:

@@ -76,6 +76,9 @@ class Palette:
     band: Color
     coming: Color  # the forecast's band
 
+    def named(self, name: str) -> Color:
+        return {"error": self.error, "warning": self.warning, "accent": self.accent, "muted": self.muted}[name]
+
     def faded(self, colour: Color, strength: float) -> Color:
         return self.background.blend(colour, strength)
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from monitor.formats import plural, printable
-from monitor.reading import Alert
+from monitor.incidents.incident import Incident
 
 WAITING = "Waiting for data…"
-ALERT_MARKS = {"spike": "▲", "drop": "▼", "silence": "■"}
-ALERT_COLOURS = {"spike": "$warning", "drop": "$error", "silence": "$error"}
+MARKS = {"spike": "▲", "drop": "▼", "silence": "■", "failing": "✗", "slow": "◔", "flood": "≈", "blind": "◌"}
+PLANNED_MARK = "◷"
+_UNITS = {"pages": "page views", "sessions": "visitors", "machines": "requests", "denied": "failed logins"}
 
 
 def one(period_name: str) -> str:
@@ -30,12 +31,22 @@ def length(hours: float) -> str:
     return f"{hours * 60:.0f} min" if hours < 0.99 else f"{hours:,.0f} h"
 
 
-def alert_name(alert: Alert) -> str:
-    return f"{ALERT_MARKS[alert.kind]} {alert.kind.upper()}"
+def unit_of(metric: str, of_counts: str) -> str:
+    return of_counts if metric == "count" else _UNITS.get(metric, metric)
 
 
-def alert_story(alert: Alert) -> str:
-    return printable(f"{alert.message} · {alert.cause}" if alert.cause else alert.message)
+def incident_name(incident: Incident) -> str:
+    return f"{MARKS[incident.kind]} {incident.kind.upper()}"
+
+
+def colour_of(incident: Incident) -> str:
+    """The name of one of the theme's colours."""
+    severities = {"critical": "error", "warning": "warning", "note": "muted"}
+    return "accent" if incident.kind == "blind" else severities[incident.severity]
+
+
+def story_of(incident: Incident) -> str:
+    return printable(f"{incident.message} · {incident.cause}" if incident.cause else incident.message)
 
 
 def legend(entries: Sequence[tuple[str, str, str]], width: int) -> Content:

@@ -57,6 +57,10 @@ class Plot:
             canvas.text(0, row, (short_number(number * step) + suffix).rjust(_GUTTER - 1), canvas.palette.muted)
         return cls(canvas.inset(left=_GUTTER, bottom=1), step / spacing, tick_rows)
 
+    @staticmethod
+    def width_in(canvas: Canvas) -> int:
+        return canvas.width - _GUTTER
+
     def height_of(self, values: Floats) -> Floats:
         return values / self.per_row + 0.5
 

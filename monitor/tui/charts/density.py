@@ -44,17 +44,17 @@ def draw_bracket(canvas: Canvas, belief: Gamma, level: float, edges: Floats) -> 
 
 class Density(Chart):
     def draw(self, canvas: Canvas) -> None:
-        scene = self.scene
-        if scene.shown is None:
+        state = self.state
+        if state.shown is None:
             self.caption("Posterior")
             canvas.notice(WAITING)
             return
-        name, belief = scene.beliefs(scene.shown)[0]
+        name, belief = state.beliefs(state.shown)[0]
         legend = Content.assemble(("◆", "$foreground"), " mean ", ("◇", "$accent"), " MAP")
         self.caption(f"Posterior · {name.lower()}", legend)
-        edges = np.linspace(*bulk(belief, scene.level), canvas.width + 1)
+        edges = np.linspace(*bulk(belief, state.level), canvas.width + 1)
         area = canvas.inset(bottom=2)
-        inside = columns_within(belief, scene.level, edges)[:, None]
+        inside = columns_within(belief, state.level, edges)[:, None]
         colours = np.where(inside, area.fading(self.palette.primary), self.palette.rule.rgb)
         area.bars(shape_between(belief, edges) * (area.height - 0.2), colours)
-        draw_bracket(canvas, belief, scene.level, edges)
+        draw_bracket(canvas, belief, state.level, edges)

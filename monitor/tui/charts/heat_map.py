@@ -11,8 +11,8 @@ from textual.content import Content
 from monitor.formats import format_rate
 from monitor.tui.charts.axes import label_bottom, short_number
 from monitor.tui.charts.canvas import BLOCKS, Canvas
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.panel import Chart
-from monitor.tui.scene import Scene
 from monitor.tui.themes import Palette
 from monitor.tui.wording import WAITING
 
@@ -21,30 +21,30 @@ _SHADES = 21
 _ROOM_FOR_A_NUMBER = 5
 
 
-def why_no_week(scene: Scene) -> str:
+def why_no_week(state: DashboardState) -> str:
     """Empty if there is a weekly rhythm to show."""
-    if scene.survey.week is None:
+    if state.overview.week is None:
         return WAITING
-    if scene.survey.steady:
+    if state.overview.steady:
         return "The steady model has no rhythm"
-    return "" if scene.time_at(0) else "These counts have no times"
+    return "" if state.time_at(0) else "These counts have no times"
 
 
 class HeatMap(Chart):
     """So that colour is not the only sign, a tile holds its number or, lacking room, is a bar of that height."""
 
     def inputs(self) -> Hashable:
-        return self.scene.survey, self._today()
+        return self.state.overview.history, len(self.state.history.finished), self._today()
 
     def _today(self) -> int | None:
-        time = self.scene.time_at(self.scene.index)
+        time = self.state.time_at(self.state.index)
         return time.weekday() if time else None
 
     def draw(self, canvas: Canvas) -> None:
-        week, palette = self.scene.survey.week, self.palette
-        title = f"The usual week, in {self.scene.unit} an hour"
+        week, palette = self.state.overview.week, self.palette
+        title = self.state.titled(f"The usual week, in {self.state.unit} an hour")
         width, height = (canvas.width - _DAY_NAMES) // 24, (canvas.height - 1) // 7
-        if (reason := why_no_week(self.scene)) or week is None or min(width, height) < 1:
+        if (reason := why_no_week(self.state)) or week is None or min(width, height) < 1:
             self.caption(title)
             canvas.notice(reason or "Too small")
             return

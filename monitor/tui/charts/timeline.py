@@ -6,24 +6,20 @@ from datetime import datetime
 import numpy as np
 from textual.events import Click
 
+from feeds.batch import Mask
 from monitor.bayes.poisson import Floats
 from monitor.formats import percent, period_name
 from monitor.tui.charts import traces
-from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, time_ticks
+from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, short_number, time_ticks
+from monitor.tui.charts.bar_chart import draw_bars, mark_stretches
 from monitor.tui.charts.canvas import Canvas
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.panel import Chart
-from monitor.tui.scene import Scene
-from monitor.tui.wording import ALERT_MARKS, WAITING, legend, one, per
+from monitor.tui.wording import WAITING, legend, one, per
 
 
 class Timeline(Chart):
     _edges: Floats = np.empty(0)  # of the columns last drawn, counted in periods
-
-    def window(self) -> range:
-        return self.scene.window
-
-    def cursor(self) -> int | None:
-        return self.scene.cursor
 
     async def on_click(self, click: Click) -> None:
         """Choose the period under the pointer."""
@@ -33,19 +29,24 @@ class Timeline(Chart):
             await self.app.run_action(f"choose({index})")
 
     def draw(self, canvas: Canvas) -> None:
-        scene, palette = self.scene, self.palette
-        if not len(scene.history):
-            self.caption(scene.unit.capitalize())
+        state, palette = self.state, self.palette
+        if not len(state.history):
+            self.caption(state.unit.capitalize())
             canvas.notice(WAITING)
             return
-        window = self.window()
-        pooled = traces.pool_size(scene, len(window), 2 * canvas.width)
-        past, running = traces.past_trace(scene, window, pooled), traces.running_trace(scene, window)
+        if state.shows_minutes and (minutes := state.overview.minutes):
+            self._edges = np.empty(0)
+            title, legend_entries = draw_bars(canvas, state, minutes, state.unit, state.history[state.index].end)
+            self.caption(state.titled(title), legend(legend_entries, self.size.width))
+            return
+        window = state.window
+        pooled = traces.pool_size(state, len(window), 2 * canvas.width)
+        past, running = traces.past_trace(state, window, pooled), traces.running_trace(state, window)
         # The room for the forecast is kept even in the past, so that the scale holds still as the cursor moves.
-        stop = window.stop + min(max(len(window) // 7, 4), traces.coming_count(scene) + 1)
+        stop = window.stop + min(max(len(window) // 7, 4), traces.coming_count(state) + 1)
         has_room = (stop - window.stop) * canvas.width >= 2 * len(window)
-        coming = traces.coming_trace(scene, stop if has_room else 0)
-        usual = traces.usual_counts(scene, past) if pooled == 1 else past.seen * np.nan
+        coming = traces.coming_trace(state, stop if has_room else 0)
+        usual = traces.usual_counts(state, past) if pooled == 1 else past.seen * np.nan
         self._write_captions(pooled, bool(len(coming.positions)), bool(np.isfinite(usual).any()))
 
         plot = Plot.up_to(canvas, traces.ceiling(past, usual, running, coming), finest=1 / pooled)
@@ -60,48 +61,39 @@ class Timeline(Chart):
             area.band(plot.height_of(low), plot.height_of(high), colour)
         area.line(x_of(coming.positions), plot.height_of(coming.seen), palette.secondary, dotted=True)
         area.line(x_of(past.positions), plot.height_of(past.seen), palette.primary)
-        self._mark_incidents(area, edges)
+        mark_stretches(area, state, state.history.seconds_at(edges))
+        self._label_peaks(area, x_of(past.positions), past.seen, plot.height_of(past.seen) > area.height)
         area.line(x_of(past.positions), plot.height_of(usual), palette.foreground, dotted=True, behind=True)
         for x, y in zip(x_of(running.positions), plot.height_of(running.seen), strict=True):
             area.mark(x, y, "○", palette.foreground)
-        if (cursor := self.cursor()) is not None and cursor in window:
+        if (cursor := state.cursor) is not None and cursor in window:
             column = int(x_of(np.array(cursor + 0.5)))
             area.highlight(np.arange(area.width) == column, palette.accent)
             area.rule((slice(None), column), "│", palette.accent)
         plot.draw_grid()
-        label_bottom(canvas, area.width, period_ticks(scene, edges))
+        label_bottom(canvas, area.width, period_ticks(state, edges))
 
     def _write_captions(self, pooled: int, has_forecast: bool, has_usual: bool) -> None:
-        scene = self.scene
-        title = f"{scene.unit.capitalize()} {per(scene.period_name)} · {scene.zoom[0]}"
+        state = self.state
+        title = f"{state.unit.capitalize()} {per(state.period_name)} · {state.zoom[0]}"
         if pooled > 1:
-            title += f" · mean of {one(period_name(pooled * scene.survey.period))}"
-        level = percent(scene.level if pooled == 1 else scene.history.level)
+            title += f" · mean of {one(period_name(pooled * state.overview.period))}"
+        level = percent(state.level if pooled == 1 else state.history.level)
         entries = [("⠒⠒", "$primary", "seen"), ("██", "$band", f"{level} expected")]
-        entries += [("○", "$foreground", "pace")] * bool(scene.history.running)
+        entries += [("○", "$foreground", "pace")] * bool(state.history.running)
         entries += [("⠂⠂", "$foreground", "usual")] * has_usual
         entries += [("⠂⠂", "$secondary", "forecast")] * has_forecast
-        self.caption(title, legend(entries, self.size.width))
+        self.caption(state.titled(title), legend(entries, self.size.width))
 
-    def _mark_incidents(self, area: Canvas, edges: Floats) -> None:
-        start, per_column = edges[0], edges[1] - edges[0]
-        rises, falls = np.zeros((2, area.width), bool)
-        marks = {}
-        for incident in self.scene.history.incidents_between(int(start), int(edges[-1])):
-            left = max(int((incident.first - start) / per_column), 0)
-            right = min(math.ceil((incident.last + 1 - start) / per_column), area.width)
-            rising = incident.alert.kind == "spike"
-            colour = self.palette.warning if rising else self.palette.error
-            # Zoomed far out, an incident is a sliver of its column, and gets only a faint mark.
-            if incident.last + 1 - incident.first >= per_column / 4:
-                (rises if rising else falls)[left:right] = True
-            else:
-                colour = self.palette.faded(colour, 0.55)
-            marks[(left + right - 1) // 2] = ALERT_MARKS[incident.alert.kind], colour
-        area.highlight(rises, self.palette.warning)
-        area.highlight(falls, self.palette.error)
-        for column, (mark, colour) in marks.items():
-            area.text(column, 0, mark, colour)
+    def _label_peaks(self, area: Canvas, xs: Floats, counts: Floats, too_high: Mask) -> None:
+        """Say how high the counts go that run off the top. The highest come first, where labels would collide."""
+        taken: list[float] = []
+        for count, x in sorted(zip(counts[too_high].tolist(), xs[too_high].tolist(), strict=True), reverse=True):
+            if all(abs(x - other) > 9 for other in taken):
+                taken.append(x)
+                label = f"↑{short_number(count)}"
+                column = int(x) + 2 if x + 2 + len(label) <= area.width else int(x) - 1 - len(label)
+                area.text(column, 0, label, self.palette.warning)
 
 
 def _band(trace: traces.Trace, size: int, edges: Floats) -> tuple[Floats, Floats]:
@@ -116,9 +108,9 @@ def _band(trace: traces.Trace, size: int, edges: Floats) -> tuple[Floats, Floats
     return np.where(inside, low, np.nan), np.where(inside, high, np.nan)
 
 
-def period_ticks(scene: Scene, edges: Floats) -> list[tuple[int, str]]:
+def period_ticks(state: DashboardState, edges: Floats) -> list[tuple[int, str]]:
     # An edge takes the time of the last period that starts before it.
-    times: list[datetime] = [time for edge in edges.tolist() if (time := scene.time_at(math.ceil(edge) - 1))]
+    times: list[datetime] = [time for edge in edges.tolist() if (time := state.time_at(math.ceil(edge) - 1))]
     if len(times) < len(edges):
         return number_ticks(edges[0] + 1, edges[-1] + 1, len(edges) - 1, finest=1)
-    return time_ticks(times, scene.survey.period)
+    return time_ticks(times, state.overview.period)

@@ -1,99 +1,120 @@
-"""The Alerts tab: every incident, newest first, and a look at the one chosen."""
+"""The Alerts tab: every incident, newest first, and the page of the one chosen."""
 
 from collections.abc import Hashable, Sequence
+from datetime import timedelta
 
 from textual.app import ComposeResult
 from textual.content import Content
 
-from monitor.formats import format_duration
-from monitor.tui.charts.timeline import Timeline
-from monitor.tui.history import Incident
-from monitor.tui.panel import TextPanel
-from monitor.tui.scene import Scene
-from monitor.tui.views.rows import Rows
+from monitor.formats import format_duration, format_time, printable
+from monitor.output.incidents import cost_of
+from monitor.tui.charts.bar_chart import draw_bars
+from monitor.tui.charts.canvas import Canvas
+from monitor.tui.panel import Chart, TextPanel
+from monitor.tui.shown_incidents import ShownIncident
+from monitor.tui.views.lists import Cell, Heading, ListPanel
 from monitor.tui.views.view import View
-from monitor.tui.wording import ALERT_COLOURS, WAITING, alert_name, alert_story
+from monitor.tui.wording import WAITING, colour_of, incident_name, legend, unit_of
+
+_ROOM_FOR_MESSAGES = 110
 
 
-class Incidents(Rows[Incident]):
-    def items(self) -> Sequence[Incident]:
-        return self.scene.history.incidents[::-1]
+class IncidentList(ListPanel[ShownIncident]):
+    def items(self) -> Sequence[ShownIncident]:
+        return self.state.overview.incidents[::-1]
 
-    def key_of(self, item: Incident) -> Hashable:
-        return item.alert.id
+    def id_of(self, item: ShownIncident) -> Hashable:
+        return item.incident.id
 
-    def heading(self) -> str:
-        return f"{'Kind':<11}{'Began':<22}{'Lasted':<12}What happened"
+    def headings(self) -> list[Heading]:
+        is_wide = self.size.width >= _ROOM_FOR_MESSAGES
+        headings = [Heading("What", 11), Heading("Where", 24 * is_wide), Heading("Began", 22), Heading("Lasted", 12)]
+        return headings + [Heading("What happened", 0)] * is_wide
 
-    def row(self, item: Incident) -> Content:
-        alert, scene = item.alert, self.scene
-        if alert.start and alert.end:
-            lasted = format_duration(alert.end - alert.start)
-        elif item.last == len(scene.history) - 1:
-            lasted = "ongoing"
-        else:
-            lasted = format_duration((item.last + 1 - item.first) * scene.survey.period)
-        kind = f"{alert_name(alert):<11}", f"bold {ALERT_COLOURS[alert.kind]}"
-        return Content.assemble(kind, f"{scene.label_at(item.first):<22}{lasted:<12}", alert_story(alert))
+    def cells(self, item: ShownIncident) -> list[Cell]:
+        incident, state = item.incident, self.state
+        began = f"{incident.start:%a} {format_time(incident.start)}" if incident.start else ""
+        return [
+            (incident_name(incident), colour_of(incident)),
+            (printable(incident.where) or "whole site", "foreground"),
+            (began or state.label_at(state.history.index_at(item.start)), "muted"),
+            ("ongoing", "accent") if item.end is None else (_lasted(item.start, item.end), "muted"),
+            (printable(incident.message), "foreground"),
+        ][: len(self.headings())]
 
     def why_empty(self) -> str:
-        if not len(self.scene.history):
+        if not len(self.state.history):
             return WAITING
-        return "The steady model raises no alerts" if self.scene.survey.steady else "No incidents so far"
+        return "The steady model raises no alerts" if self.state.overview.steady else "No incidents so far"
 
-    def text(self) -> Content:
-        count = len(self.scene.history.incidents)
+    def redraw(self) -> None:
+        count = len(self.state.overview.incidents)
         self.caption(f"Incidents · {count:,}", "↑↓ choose · enter go there" if count else "")
-        return super().text()
+        if self.parent:
+            self.parent.set_class(not count, "-empty")
+        super().redraw()
 
 
-class Story(TextPanel):
-    """The chosen incident's words in full, since the table cuts them short."""
+def _lasted(start: int, end: int) -> str:
+    return format_duration(timedelta(seconds=end - start))
 
-    def __init__(self, scene: Scene, incidents: Incidents) -> None:
-        super().__init__(scene)
+
+class IncidentStory(TextPanel):
+    def __init__(self, incidents: IncidentList) -> None:
+        super().__init__(incidents.state)
         self._incidents = incidents
 
     def inputs(self) -> Hashable:
         return self._incidents.inputs()
 
     def text(self) -> Content:
-        if (incident := self._incidents.chosen) is None:
+        if (shown := self._incidents.chosen) is None:
             return Content()
-        alert = incident.alert
-        name = f"{alert_name(alert)} ", f"bold {ALERT_COLOURS[alert.kind]}"
-        return Content.assemble(name, alert_story(alert))
+        incident, day = shown.incident, format_time(shown.incident.start)[:11]
+        times = {"began": incident.start, "raised": incident.raised, "ended": incident.end}
+        course = " · ".join(f"{what} {format_time(time).removeprefix(day)}" for what, time in times.items() if time)
+        self.caption(f"{incident_name(incident)} · {incident.severity}{course and ' · '}{course}", incident.id)
+        statuses = sorted(incident.statuses.items(), key=lambda pair: -pair[1])
+        lines = {
+            "Cause": incident.cause,
+            "Client": incident.address,
+            "Cost": cost_of(incident, self.state.overview.site_unit),
+            "Statuses": " · ".join(f"{count:,} got {status}" for status, count in statuses),
+        }
+        facts = [
+            Content.assemble((f"{name:<10}", "$muted"), printable(words)) for name, words in lines.items() if words
+        ]
+        return Content("\n").join([Content.styled(printable(incident.message), f"${colour_of(incident)}"), *facts])
 
 
-class Surroundings(Timeline):
-    """The timeline around the chosen incident."""
+class IncidentChart(Chart):
+    """The counts of the incident's own place, before, during and after it."""
 
-    def __init__(self, scene: Scene, incidents: Incidents) -> None:
-        super().__init__(scene)
+    def __init__(self, incidents: IncidentList) -> None:
+        super().__init__(incidents.state)
         self._incidents = incidents
 
     def inputs(self) -> Hashable:
         return self._incidents.inputs()
 
-    def cursor(self) -> int | None:
-        return incident.first if (incident := self._incidents.chosen) else None
-
-    def window(self) -> range:
-        first = self.cursor()
-        return self.scene.window if first is None else self.scene.window_around(first)
+    def draw(self, canvas: Canvas) -> None:
+        if shown := self._incidents.chosen:
+            unit = unit_of(shown.bars.metric, self.state.overview.site_unit)
+            title, entries = draw_bars(canvas, self.state, shown.bars, unit, only=shown)
+            self.caption(
+                f"{printable(shown.incident.where) or 'Whole site'} · {title}", legend(entries, self.size.width)
+            )
 
 
 class AlertsView(View):
     def compose(self) -> ComposeResult:
-        self._incidents = Incidents(self.scene)
-        yield self._incidents
-        yield Story(self.scene, self._incidents)
-        yield Surroundings(self.scene, self._incidents)
+        self._incidents = IncidentList(self.state)
+        yield from (self._incidents, IncidentStory(self._incidents), IncidentChart(self._incidents))
 
     def select(self, rows: int) -> None:
         self._incidents.select(rows)
 
     async def open(self) -> None:
-        if incident := self._incidents.chosen:
-            self.scene.centre_on(incident.first)
+        if (shown := self._incidents.chosen) and len(self.state.history):
+            self.state.centre_on(self.state.history.index_at(shown.start))
             await self.app.run_action("show('live')")

@@ -8,13 +8,13 @@ from textual.content import Content
 from textual.renderables.digits import Digits
 
 from monitor.bayes.gamma import Gamma
-from monitor.formats import format_rate, mean_rate, percent, rate_range
+from monitor.formats import format_rate, percent
 from monitor.tui.panel import TextPanel
-from monitor.tui.wording import WAITING
+from monitor.tui.wording import WAITING, colour_of
 
 _SCALES = {1.0: "", 1e3: "thousand ", 1e6: "million ", 1e9: "billion ", 1e12: "trillion "}
 _GAP = 3
-_ROOM_FOR_BOTH_RATES = 120
+_ROOM_FOR_TODAY = 110
 
 
 class Figure(NamedTuple):
@@ -33,41 +33,64 @@ class Figure(NamedTuple):
 
 class Figures(TextPanel):
     def text(self) -> Content:
-        scene = self.scene
-        if scene.shown is None:
+        state = self.state
+        self.set_class(any(each.incident.severity == "critical" for each in state.incidents), "-critical")
+        if state.shown is None:
             self.caption("Rate")
             return Content.styled("\n" + WAITING.center(self.size.width), "$muted")
-        (name, belief), *others = scene.beliefs(scene.shown)
-        subtitle = self._asides(others, scene.shown.true_rate)
-
+        name, belief = state.beliefs(state.shown)[0]
+        today = state.today()
         # In full if that fits, else in thousands or millions, else in ordinary type.
-        beside = others if self.size.width >= _ROOM_FOR_BOTH_RATES else []
         for scale in (1.0, max(scale for scale in _SCALES if scale <= max(belief.mean, 1))):
-            if self._can_be_large(figures := self._figures(belief, beside, scale)):
-                self.caption(f"{name}, in {_SCALES[scale]}{scene.unit} an hour", subtitle)
+            figures = self._figures(belief, scale)
+            title = state.titled(f"{name}, in {_SCALES[scale]}{state.unit} an hour")
+            if today and self.size.width >= _ROOM_FOR_TODAY and scale == 1:
+                wider = [
+                    *figures,
+                    Figure(self._day(*today, in_full=False), self._colour("$secondary"), [f"{today[0]:,}"]),
+                ]
+                if self._can_be_large(wider):
+                    self.caption(title, self._asides(None))
+                    return self._side_by_side(wider)
+            if self._can_be_large(figures):
+                self.caption(title, self._asides(today))
                 return self._side_by_side(figures)
-        self.caption(f"{name}, in {scene.unit} an hour", subtitle)
+        self.caption(state.titled(f"{name}, in {state.unit} an hour"), self._asides(today))
         return Content("\n").join(
             Content.assemble((f"{label:>21}  ", "$muted"), (" to ".join(numbers), f"bold {colour}"))
-            for label, colour, numbers in self._figures(belief, [], 1.0)
+            for label, colour, numbers in self._figures(belief, 1.0)
         )
 
-    def _asides(self, others: list[tuple[str, Gamma]], true_rate: float | None) -> str:
-        asides = [] if true_rate is None else [f"true rate {format_rate(true_rate)}"]
-        brief = " · ".join([*asides, *(f"{name.lower()} {mean_rate(other)}" for name, other in others)])
-        full = brief + "".join(f" ({rate_range(other, self.scene.level)})" for _, other in others)
-        return full if len(full) < self.size.width - 2 else brief
+    def _asides(self, today: tuple[int, float | None] | None) -> Content:
+        true_rate = self.state.shown.true_rate if self.state.shown else None
+        asides = [] if true_rate is None else [Content(f"true rate {format_rate(true_rate)}")]
+        return Content(" · ").join([*asides, *([Content.styled(self._day(*today), "$foreground")] if today else [])])
 
-    def _figures(self, belief: Gamma, others: list[tuple[str, Gamma]], scale: float) -> list[Figure]:
-        def written(source: Gamma, *rates: float) -> list[str]:
-            return [format_rate(rate / scale, source.std / scale) for rate in rates]
+    def _day(self, count: int, usual: float | None, in_full: bool = True) -> str:
+        day = "today" if self.state.cursor is None and not self.state.status.blind else "that day"
+        words = f"{day} {count:,}" if in_full else day
+        if usual is None:
+            return words
+        # A share of a handful says nothing.
+        return f"{words}, usual {usual:,.0f}" + (f" ({count / usual - 1:+.0%})" if usual >= 20 else "")
 
-        level = self.scene.level
+    def _colour(self, usual: str) -> str:
+        """In an outage no number looks well, and when blind none looks current."""
+        if self.state.status.blind and self.state.cursor is None:
+            return "$muted"
+        return f"${colour_of(outage.incident)}" if (outage := self.state.outage) else usual
+
+    def _figures(self, belief: Gamma, scale: float) -> list[Figure]:
+        def figure(label: str, colour: str, *rates: float) -> Figure:
+            # A bound that is all but zero would take ten digits to say so.
+            numbers = [format_rate(rate / scale * (rate > belief.mean / 100), belief.std / scale) for rate in rates]
+            return Figure(label, self._colour(colour), numbers)
+
+        level = self.state.level
         return [
-            Figure("posterior mean", "$primary", written(belief, belief.mean)),
-            Figure(f"{percent(level)} credible interval", "$foreground", written(belief, *belief.interval(level))),
-            Figure("MAP", "$accent", written(belief, belief.map)),
-            *(Figure(name.lower(), "$secondary", written(other, other.mean)) for name, other in others),
+            figure("posterior mean", "$primary", belief.mean),
+            figure(f"{percent(level)} credible interval", "$foreground", *belief.interval(level)),
+            figure("MAP", "$accent", belief.map),
         ]
 
     def _can_be_large(self, figures: list[Figure]) -> bool:

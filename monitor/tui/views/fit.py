@@ -17,18 +17,18 @@ _BAR_COLUMNS = 3
 
 class FitView(View):
     def compose(self) -> ComposeResult:
-        yield Histogram(self.scene)
+        yield Histogram(self.state)
 
 
 class Histogram(Chart):
     def draw(self, canvas: Canvas) -> None:
-        scene, palette = self.scene, self.palette
-        title = f"How often each count of {scene.unit} {per(scene.period_name)} occurred"
-        if not scene.history.frequencies or canvas.height < 7:
+        state, palette = self.state, self.palette
+        title = state.titled(f"How often each count of {state.unit} {per(state.period_name)} occurred")
+        if not state.history.frequencies or canvas.height < 7:
             self.caption(title)
-            canvas.notice("Too small" if scene.history.frequencies else WAITING)
+            canvas.notice("Too small" if state.history.frequencies else WAITING)
             return
-        fit = poisson_fit(scene.history.frequencies, most_bins=max((canvas.width - 8) // _BAR_COLUMNS, 2))
+        fit = poisson_fit(state.history.frequencies, most_bins=max((canvas.width - 8) // _BAR_COLUMNS, 2))
         self.caption(
             title,
             Content.assemble(("██", "$primary"), " seen  ", ("━━", "$accent"), f" Poisson({format_rate(fit.mean)})"),

@@ -11,9 +11,9 @@ from monitor.tui.charts.axes import short_number
 from monitor.tui.charts.density import Density
 from monitor.tui.charts.heat_map import HeatMap
 from monitor.tui.charts.timeline import Timeline
-from monitor.tui.history import Period
+from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.history import ShownPeriod
 from monitor.tui.panel import TextPanel
-from monitor.tui.scene import Scene
 from monitor.tui.views.figures import Figures
 from monitor.tui.views.view import View
 from monitor.tui.wording import length
@@ -21,13 +21,13 @@ from monitor.tui.wording import length
 
 class LiveView(View):
     def compose(self) -> ComposeResult:
-        yield Figures(self.scene)
+        yield Figures(self.state)
         with Container(id="charts"):
-            yield Timeline(self.scene)
+            yield Timeline(self.state)
             with Container(id="details"):
-                yield Density(self.scene)
-                yield Facts(self.scene)
-                yield HeatMap(self.scene)
+                yield Density(self.state)
+                yield Facts(self.state)
+                yield HeatMap(self.state)
 
 
 class Fact(NamedTuple):
@@ -37,15 +37,15 @@ class Fact(NamedTuple):
 
 class Facts(TextPanel):
     def text(self) -> Content:
-        scene = self.scene
-        if not len(scene.history):
+        state = self.state
+        if not len(state.history):
             self.caption("Counts")
             return Content()
-        self.caption(scene.label_at(scene.index))
-        facts = list(_facts(scene))
+        self.caption(state.label_at(state.index))
+        facts = list(_facts(state))
         if (spare := self.size.height - len(facts) - 1) >= 3:
-            earlier = range(scene.index)[::-1][:spare]
-            facts += [Fact(""), *(_count(scene.label_at(index), scene.history[index]) for index in earlier)]
+            earlier = range(state.index)[::-1][:spare]
+            facts += [Fact(""), *(_count(state.label_at(index), state.history[index]) for index in earlier)]
         return Content("\n").join(map(self._line, facts))
 
     def _line(self, fact: Fact) -> Content:
@@ -56,34 +56,34 @@ class Facts(TextPanel):
         return Content.assemble((fact.label, "$muted"), f" {value}".rjust(room))
 
 
-def _facts(scene: Scene) -> Iterator[Fact]:
+def _facts(state: DashboardState) -> Iterator[Fact]:
     """The most telling come first, since a small screen cuts the list short."""
-    history, index, running = scene.history, scene.index, scene.is_running
+    history, index, running = state.history, state.index, state.is_running
     period, by_now = history[index], " by now" if running else ""
-    label = "So far" if running else scene.unit.capitalize()
-    if running or not history.is_whole(period):
+    label = "So far" if running else state.unit.capitalize()
+    if running or not period.reading.whole:
         label += f", {length(period.hours)}"
     yield _count(label, period)
-    if scene.incident:
+    if any(map(state.bears_on_series, state.incidents)):
         # An alert is judged against the usual count. The expected one soon follows the incident.
         yield Fact(f"Usual{by_now}", [_rounded(period.reading.usual)])
-    elif history.foreseen(index):
-        yield Fact(f"Expected{by_now}", period.expected(scene.level))
+    elif period.foreseen:
+        yield Fact(f"Expected{by_now}", period.expected(state.level))
     if running and index:
-        yield _count(f"Last {scene.period_name}", history[index - 1])
-    visits, hours = scene.totals_at(index)
+        yield _count(f"Last {state.period_name}", history[index - 1])
+    visits, hours = state.totals_at(index)
     yield Fact("Hours seen", [_rounded(hours)])
-    if scene.cursor is None and (outlook := scene.survey.outlook):
+    if state.cursor is None and (outlook := state.overview.outlook):
         ahead = sum(each.hours for each in outlook.periods)
         span = f"{ahead:.0f} h" if ahead < 48 else f"{ahead / 24:.0f} days"
-        yield Fact(f"Next {span}", outlook.total.interval(scene.level))
-    yield Fact(f"All {scene.unit}", [visits])
-    yield Fact("Incidents", [len(history.incidents)])
-    if scene.status.unreadable:
-        yield Fact("Unreadable lines", [scene.status.unreadable])
+        yield Fact(f"Next {span}", outlook.total.interval(state.level))
+    yield Fact(f"All {state.unit}", [visits])
+    yield Fact("Incidents", [len(state.overview.incidents)])
+    if state.status.unreadable:
+        yield Fact("Unreadable lines", [state.status.unreadable])
 
 
-def _count(label: str, period: Period) -> Fact:
+def _count(label: str, period: ShownPeriod) -> Fact:
     return Fact(label, None if period.count is None else [period.count])
 
 

@@ -8,8 +8,8 @@ from monitor.bayes.gamma import Gamma
 from monitor.formats import format_rate, mean_rate, percent, rate_range
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.charts.density import bulk, columns_within, draw_bracket, shape_between
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.panel import Chart, TextPanel
-from monitor.tui.scene import Scene
 from monitor.tui.views.view import View
 from monitor.tui.wording import WAITING, counted, length
 
@@ -18,39 +18,39 @@ _EARLIER = (16, 4, 2)  # posteriors from a sixteenth, a quarter and a half of th
 
 class PosteriorView(View):
     def compose(self) -> ComposeResult:
-        yield Curves(self.scene)
-        yield Derivation(self.scene)
+        yield Curves(self.state)
+        yield Derivation(self.state)
 
 
-def _earlier(scene: Scene) -> list[int]:
-    first = scene.history.first_known or 0
-    indexes = {first + (scene.index - first + 1) // part - 1 for part in _EARLIER}
-    return sorted(index for index in indexes if first <= index < scene.index)
+def _earlier(state: DashboardState) -> list[int]:
+    first = state.history.first_known or 0
+    indexes = {first + (state.index - first + 1) // part - 1 for part in _EARLIER}
+    return sorted(index for index in indexes if first <= index < state.index)
 
 
-def _likelihood(scene: Scene) -> Gamma:
+def _likelihood(state: DashboardState) -> Gamma:
     """The likelihood, rate^visits · exp(−rate · hours), has this Gamma's shape."""
-    visits, hours = scene.totals_at(scene.index)
+    visits, hours = state.totals_at(state.index)
     return Gamma(visits + 1, max(hours, 1e-9))
 
 
 class Curves(Chart):
     def draw(self, canvas: Canvas) -> None:
-        scene, palette = self.scene, self.palette
-        title = f"One constant rate, in {scene.unit} an hour"
-        if scene.shown is None:
+        state, palette = self.state, self.palette
+        title = state.titled(f"One constant rate, in {state.unit} an hour")
+        if state.shown is None:
             self.caption(title)
             canvas.notice(WAITING)
             return
         self.caption(title, "each curve is scaled to fit")
-        posterior, prior, likelihood = scene.shown.reading.overall, scene.survey.prior, _likelihood(scene)
-        earlier = [scene.history[index].reading.overall for index in _earlier(scene)]
-        low, high = _span(posterior, likelihood, [*reversed(earlier), prior], scene.level)
+        posterior, prior, likelihood = state.shown.reading.overall, state.overview.prior, _likelihood(state)
+        earlier = [state.history[index].reading.overall for index in _earlier(state)]
+        low, high = _span(posterior, likelihood, [*reversed(earlier), prior], state.level)
         area = canvas.inset(bottom=2)
         edges, dots = np.linspace(low, high, area.width + 1), np.linspace(low, high, 2 * area.width + 1)
         xs, top = np.arange(2 * area.width) / 2 + 0.25, area.height - 0.3
 
-        shade = np.where(columns_within(posterior, scene.level, edges), shape_between(posterior, edges) * top, np.nan)
+        shade = np.where(columns_within(posterior, state.level, edges), shape_between(posterior, edges) * top, np.nan)
         area.band(np.zeros(area.width), shade, palette.band)
         # The prior is drawn against its own peak, so that one that is flat here looks flat, and a distant one low.
         below_peak = prior.logpdf(dots[1:]) - prior.logpdf(max(prior.map, prior.quantile(0.05)))
@@ -71,7 +71,7 @@ class Curves(Chart):
         for belief, height, label, colour in curves:
             area.mark((belief.map - low) / (high - low) * area.width, height * top + 1, label, colour)
         area.mark(0, prior_heights[0] + 1, "prior", palette.muted)
-        draw_bracket(canvas, posterior, scene.level, edges)
+        draw_bracket(canvas, posterior, state.level, edges)
 
 
 def _span(posterior: Gamma, likelihood: Gamma, others: list[Gamma], level: float) -> tuple[float, float]:
@@ -89,20 +89,20 @@ def _span(posterior: Gamma, likelihood: Gamma, others: list[Gamma], level: float
 
 class Derivation(TextPanel):
     def text(self) -> Content:
-        scene = self.scene
+        state = self.state
         self.caption("Prior × likelihood ∝ posterior")
-        if scene.shown is None:
+        if state.shown is None:
             return Content()
-        posterior, prior = scene.shown.reading.overall, scene.survey.prior
-        visits, hours = scene.totals_at(scene.index)
-        mle, peak = (format_rate(belief.map, posterior.std) for belief in (_likelihood(scene), posterior))
-        moments = [(scene.history[index].reading.overall, scene.totals_at(index)[1]) for index in _earlier(scene)]
+        posterior, prior = state.shown.reading.overall, state.overview.prior
+        visits, hours = state.totals_at(state.index)
+        mle, peak = (format_rate(belief.map, posterior.std) for belief in (_likelihood(state), posterior))
+        moments = [(state.history[index].reading.overall, state.totals_at(index)[1]) for index in _earlier(state)]
         earlier = [f"{n}: {mean_rate(belief)} at {length(seen)}" for n, (belief, seen) in enumerate(moments, 1)]
         rows = [
             ("⠂⠂ prior", "$muted", f"{_name(prior)} · mean {format_rate(prior.mean)}"),
-            ("⠒L likelihood", "$accent", f"{counted(visits, scene.unit)} in {length(hours)} · peak {mle}"),
+            ("⠒L likelihood", "$accent", f"{counted(visits, state.unit)} in {length(hours)} · peak {mle}"),
             ("⠒⠒ posterior", "$primary", f"{_name(posterior)} · ◆ mean {mean_rate(posterior)} · ◇ MAP {peak}"),
-            (f"├┤ {percent(scene.level)}", "$primary", rate_range(posterior, scene.level)),
+            (f"├┤ {percent(state.level)}", "$primary", rate_range(posterior, state.level)),
             ("⠒1 earlier", "$secondary", " · ".join(earlier) or "none yet"),
         ]
         return Content("\n").join(Content.assemble((f"{name:<15}", colour), text) for name, colour, text in rows)

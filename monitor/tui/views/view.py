@@ -2,16 +2,20 @@
 
 from textual.containers import Vertical
 
-from monitor.tui.scene import Scene
+from monitor.tui.dashboard_state import DashboardState
 
 
 class View(Vertical):
-    def __init__(self, scene: Scene, id: str) -> None:
+    def __init__(self, state: DashboardState, id: str) -> None:
         super().__init__(id=id)
-        self.scene = scene
+        self.state = state
 
     def select(self, rows: int) -> None:
         """Answer the up and down keys."""
 
     async def open(self) -> None:
         """Answer the Enter key."""
+
+    def escape(self) -> bool:
+        """Answer the Escape key, and say whether it was of use here."""
+        return False

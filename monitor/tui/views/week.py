@@ -15,17 +15,17 @@ from monitor.tui.views.view import View
 
 class WeekView(View):
     def compose(self) -> ComposeResult:
-        yield HeatMap(self.scene)
-        yield Extremes(self.scene)
+        yield HeatMap(self.state)
+        yield Extremes(self.state)
 
 
 class Extremes(TextPanel):
     def inputs(self) -> Hashable:
-        return self.scene.survey
+        return self.state.overview.history, len(self.state.history.finished)
 
     def text(self) -> Content:
-        week = self.scene.survey.week
-        if week is None or why_no_week(self.scene):
+        week = self.state.overview.week
+        if week is None or why_no_week(self.state):
             return Content()
         if np.ptp(week) <= 0.05 * week.max():
             return Content.styled("No rhythm so far: every hour is much like the next.", "$muted")
