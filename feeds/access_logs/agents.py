@@ -12,14 +12,16 @@ _AGENT_CHARACTERS = 1024
 _MOST_REMEMBERED = 100_000
 
 _BROWSER = ascii_only(
-    r"^Mozilla/\d\.\d.*(?:AppleWebKit|Gecko|KHTML|Trident/|MSIE \d|Firefox/|Chrome/|Safari/)|^Mozilla/4\.\d\d? [^/]*\((?:Win|Mac|X11)"
+    r"^Mozilla/\d\.\d.*(?:AppleWebKit|Gecko|KHTML|Trident/|MSIE \d|Firefox/|Chrome/|Safari/)"
+    r"|^Mozilla/4\.\d\d? [^/]*\((?:Win|Mac|X11)"
     r"|^(?:Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|UCWEB/)"
 )
 # What a browser sends with nothing added. The list of crawlers need not be loaded for these.
 _PLAIN_BROWSER = ascii_only(
     r"^Mozilla/5\.0 \((?:Windows NT|Win64|WOW64|x64|Macintosh|Intel Mac OS X|X11|Linux|Ubuntu|x86_64|CrOS|Android|K"
     r"|Mobile|iPhone|iPad|CPU (?:iPhone )?OS|like Mac OS X|rv:|[\d._; ])+\)"
-    r"(?: \(KHTML, like Gecko\)| Mobile| (?:AppleWebKit|Gecko|Firefox|Chrome|Safari|Version|Mobile|Edg|OPR|CriOS)/[\d.E]+)+$"
+    r"(?: \(KHTML, like Gecko\)| Mobile"
+    r"| (?:AppleWebKit|Gecko|Firefox|Chrome|Safari|Version|Mobile|Edg|OPR|CriOS)/[\d.E]+)+$"
 )
 # Parts of real browsers' agents that would pass for a crawler's: phones' models and builds, and apps that show pages.
 _HARMLESS = ascii_only(

@@ -4,24 +4,25 @@ Sites put their own fields before, between and after, so the client, agent, host
 among the pieces, and only in the lines that a rule asks about.
 """
 
-import re
 from functools import cache
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, either, first_match, nulls, only, per_value, timed
+from feeds.access_logs.fields import ascii_only, either, first_match, nulls, only, timed
 from feeds.access_logs.formats import QUOTED
 
 ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]{1,4}:){5,7}[\da-fA-F.]+)"
 _NAME = r"[\w.-]+\.[A-Za-z]{2,}"
 _START = r'(?:^|[ "]|\x1b\[\d*m)'
 _STAMP = len("[17/Mar/2026:10:01:00 +0000] ")
+_ISO_STAMP = len("[2026-03-17T10:01:00+00:00] ")
 _MOST_QUOTES = 24
 _TWO_WORDS = [pl.col("head").str.head("space").alias("site"), pl.col("head").str.slice(pl.col("space") + 1)]
 _WRAPPED = "stdout P |stderr P |message repeated"
-_REST = rf'^[^"]*"(?P<first>{QUOTED})(?:"[^"]*"(?P<second>{QUOTED})(?:"(?P<tail>.*))?)?'
+_REST = rf'^[^"]*"(?P<first>{QUOTED})(?:"[^"]+"(?P<second>{QUOTED})(?:"(?P<tail>.*))?)?'
 
 _SITE = rf"{_NAME}(?::\d+)?|[A-Za-z][\w.-]*:\d+"
+_WHOLE_SITE = ascii_only(f"^(?:{_SITE})$")
 _CLIENTS_IN_HEAD = (
     rf'{_START}({ADDRESS})(?:,[^"]*"?(?: \S+)?| \S+)?? \S+ \S+ (?:\[.*)?$',  # of a list, the first
     r"(\S+) - \S+ (?:\[.*)?$",  # a host name
@@ -51,11 +52,14 @@ _AGENT = pl.coalesce(
 
 def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     """The lines that need no pattern, which are nearly all, and the number of lines. None if it cannot be done."""
-    found = re.search(rb'(?m)^[^"\n{]*\] ".*', text[: 1 << 16])
-    if not found:
+    samples = [line for line in text[: 1 << 14].split(b"\n") if b'] "' in line and line[:1] != b"{"]
+    if not samples:
         return None
-    quotes = min(max(found[0].count(b'"'), 6), _MOST_QUOTES)
-    schema, columns, fits = _layout(quotes, b"\\" in text and b'\\"' in text)
+    usual = sorted(samples, key=lambda line: line.count(b'"'))[len(samples) // 2]
+    stamp = _ISO_STAMP if usual.partition(b'"')[0][-_ISO_STAMP:].startswith(b"[") else _STAMP
+    schema, columns, fits = _layout(
+        min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp, b"\\" in text and b'\\"' in text
+    )
     pieces = pl.read_csv(
         text, separator='"', quote_char=None, has_header=False, schema=schema, truncate_ragged_lines=True,
         missing_columns="insert", extra_columns="ignore",
@@ -67,24 +71,26 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
 
 
 @cache
-def _layout(quotes: int, escapes: bool) -> tuple[pl.Schema, list[pl.Expr], pl.Expr]:
+def _layout(quotes: int, stamp: int, escapes: bool) -> tuple[pl.Schema, list[pl.Expr], pl.Expr]:
     """Two spare pieces show a line that has more quotes, even if a pair of them holds nothing."""
     schema = pl.Schema({str(place): pl.String() for place in range(quotes + 3)})
     head, request, answer, first, gap, second, *tail, spare, last = pieces = [pl.col(name) for name in schema]
-    fits = spare.is_null() & last.is_null() & head.str.ends_with("] ") & (head.str.slice(-_STAMP, 1) == "[")
+    fits = spare.is_null() & last.is_null() & head.str.ends_with("] ") & (head.str.slice(-stamp, 1) == "[")
     fits &= answer.str.contains("^ [0-9]{3}(?: |$)")
-    fits &= gap.is_not_null() | pl.all_horizontal(piece.is_null() for piece in (second, *tail))
+    fits &= (gap.is_not_null() & second.is_not_null()) | pl.all_horizontal(
+        piece.is_null() for piece in (gap, second, *tail)
+    )
     if escapes:
         fits &= ~pl.any_horizontal(piece.str.ends_with("\\").fill_null(False) for piece in pieces)
     joined = pl.concat_str([piece.fill_null("") for piece in tail], separator='"').str.strip_chars_end('"')
     columns = {
         "line": pl.col("line"),
-        "head": head.str.head(-_STAMP),
-        "time": head.str.slice(1 - _STAMP, _STAMP - len("[] ")),
+        "head": head.str.head(-stamp),
+        "time": head.str.slice(1 - stamp, stamp - len("[] ")),
         "request": request.fill_null(""),
         "status": answer.str.slice(1, 3).cast(pl.UInt16, strict=False),
         "first": first,
-        "second": pl.when(gap.is_not_null()).then(second.fill_null("")),
+        "second": second,
         "tail": joined if len(tail) > 1 else tail[0],
     }
     return schema, [column.alias(name) for name, column in columns.items()], fits
@@ -132,12 +138,8 @@ def _sites_and_clients(heads: pl.Series) -> tuple[pl.Series, pl.Series, pl.Serie
         return nulls(len(heads)), words, nulls(len(heads))
     sites, clients = words.to_frame().with_columns(space=spaces).select_seq(_TWO_WORDS)
     alone = spaces.is_null()
-    both = ~alone & ~clients.str.contains(" ", literal=True) & per_value(sites, _are_sites)
+    both = ~alone & ~clients.str.contains(" ", literal=True) & sites.str.contains(_WHOLE_SITE)
     return only(sites, both), either(only(clients, both), only(words, alone)), only(heads, ~alone & ~both)
-
-
-def _are_sites(words: pl.Series) -> pl.Series:
-    return words.str.contains(ascii_only(f"^(?:{_SITE})$"))
 
 
 def _seconds(tails: pl.Series) -> pl.Series:

@@ -64,6 +64,11 @@ def per_value(texts: pl.Series, function: Callable[[pl.Series], pl.Series]) -> p
     return function(categories.to_series()).gather(coded.to_physical())
 
 
+def matched(lines: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    """The `line` and the groups of those whose `text` matches."""
+    return lines.select("line", pl.col("text").str.extract_groups(pattern)).unnest("text").drop_nulls("time")
+
+
 def typed(found: pl.DataFrame, tick: float = 1, utc: bool = False) -> pl.DataFrame:
     """`tick` is the seconds in a unit of `took`, and `utc` says that times with no zone are in UTC."""
     have, col = found.columns, pl.col

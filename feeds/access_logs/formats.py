@@ -34,7 +34,7 @@ _ZONE = r"(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?"
 _COMMON_TIME = rf"\d\d/[A-Za-z]{{3}}/\d{{4}}[: ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
 _ISO_TIME = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
 TIME = rf"(?P<time>{_COMMON_TIME}|{_ISO_TIME})"
-QUOTED = r'(?:[^"\\]|\\.)*'
+QUOTED = r'[^"\\]*(?:\\.[^"\\]*)*'
 _STATUS = r"(?P<status>\d{3}|-1?|0)"
 _REQUEST = rf'"(?P<request>{QUOTED})"'
 # A request with a raw quote in it ends at its protocol.
@@ -43,15 +43,14 @@ _REQUEST_THEN_STATUS = (
     rf'(?:[^"]*?[ \t|=])??"?(?P<status>[1-5]\d\d|0|000)(?:"|[ \t|,;]|$)(?P<rest>.*)'
 )
 
-COMMON = Format(
-    "common and combined",
-    '127.0.0.1 - frank [10/Oct/2000:13:55:36 -0700] "GET /apache_pb.gif HTTP/1.0" 200 2326 '
-    '"http://www.example.com/start.html" "Mozilla/4.08 [en] (Win98; I ;Nav)"',
-    rf'^(?P<head>(?:[^"{{][^"]*)?(?:"[^"]*"[^"]*)*?)\[(?P<time>{_COMMON_TIME})\] {_REQUEST} (?P<status>\d{{3}}|-)'
-    r"(?: (?P<rest>.*))?$",
-)
 TEXT_FORMATS = (
-    COMMON,
+    Format(
+        "common and combined",
+        '127.0.0.1 - frank [10/Oct/2000:13:55:36 -0700] "GET /apache_pb.gif HTTP/1.0" 200 2326 '
+        '"http://www.example.com/start.html" "Mozilla/4.08 [en] (Win98; I ;Nav)"',
+        rf'^(?P<head>[^"]*(?:"[^"]*"[^"]*)*?)\[(?P<time>{_COMMON_TIME})\] {_REQUEST} (?P<status>\d{{3}}|-)'
+        r"(?: (?P<rest>.*))?$",
+    ),
     Format(
         "AWS load balancers",
         "https 2018-07-02T22:23:00.186641Z app/my-loadbalancer/50dc6c495c0c9188 192.168.131.39:2817 10.0.0.1:80 "

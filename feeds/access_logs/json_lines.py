@@ -13,8 +13,8 @@ from feeds.access_logs.w3c import decode_agents
 
 _ENVELOPE_KEYS = ("log", "message", "MESSAGE")  # Docker, log shippers and journald
 _MOST_BRACKETS = 400  # the parser overflows its stack on very deep nesting
-_KEY = re.compile(r'"([^"]{1,40})" ?: ?(\{?)')
-_CADDY_MESSAGE = r'"logger" ?: ?"http\.(?:log\.error|handlers)|\thttp\.(?:log\.error|handlers)'  # it repeats a request
+_KEY = re.compile(r'"([^"]{1,40})" *: *(\{?)')
+CADDY_MESSAGE = r'(?:"logger" ?: ?"|\t)http\.(?:log\.error|handlers)'  # it repeats a request that has its own line
 
 
 def as_text(lines: pl.Series) -> bytes:
@@ -30,20 +30,16 @@ class Objects:
         col = pl.col("text").str
         deep = pl.when(col.len_bytes() > _MOST_BRACKETS).then("text").str.count_matches(r"[\[{]") > _MOST_BRACKETS
         self.table = lines.filter(col.ends_with("}"), ~deep.fill_null(False))
-        if self.table["text"].str.starts_with("{").all():
-            self._text = text if len(self.table) == len(lines) else None
-        else:
+        bare = self.table["text"].str.starts_with("{").all()
+        self._text = text if bare and len(self.table) == len(lines) else None
+        if not bare:
             start = col.find(r'\{ ?"')
-            prefix = col.head(start)
-            self.table = self.table.filter(start.is_not_null()).with_columns(
-                text=col.strip_prefix(prefix), prefix=prefix
-            )
-            self._text = None
+            self.table = self.table.with_columns(text=col.slice(start), prefix=col.head(start)).drop_nulls()
         self._keys = _keys_in(self.table["text"])
 
     def requests(self) -> Iterable[pl.DataFrame]:
         for format in JSON_FORMATS:
-            paths = _paths_among(format.name, self._keys, "prefix" in self.table.columns)
+            paths = _paths_among(format, self._keys, "prefix" in self.table.columns)
             if len(self.table) and {"time", "status"} <= paths.keys() and paths.keys() & {"request", "path"}:
                 table = typed(self._fields(format, paths), format.tick, format.utc)
                 yield decode_agents(table) if format.paths is W3C_NAMES else table
@@ -72,9 +68,8 @@ class Objects:
             logged = texts.str.contains_any([f'"{path.rpartition("/")[2]}"' for path in paths["agent"]])
             found = found.with_columns(pl.col("agent").fill_null(pl.when(logged).then(pl.lit(""))))
         if "request{" in self._keys:
-            found = found.filter(
-                ~self.table.select(pl.any_horizontal(pl.col(pl.String).str.contains(_CADDY_MESSAGE))).to_series()
-            )
+            repeated = pl.any_horizontal(pl.col(pl.String).str.contains(CADDY_MESSAGE))
+            found = found.filter(~self.table.select(repeated).to_series())
         return found.filter(pl.col("skip").is_null()) if "skip" in paths else found
 
     def _read(self, paths: Iterable[str]) -> pl.DataFrame:
@@ -121,6 +116,7 @@ def _decode(texts: pl.Series, text: bytes | None, schema: Any, mended: bool = Fa
         pass
     if not mended:  # unless told otherwise, nginx escapes as \x22
         texts = texts.str.replace_many(["\\\\", "\\x", "\t"], ["\\\\", "\\u00", " "])
+        texts = texts.str.replace_all(r"([:,\[] ?)-?[0-9]{20,}([,}\]])", "${1}0$2")  # past 64 bits
         texts = texts.zip_with(texts.str.json_path_match("$").is_not_null(), pl.Series(["{}"]))
         return _decode(texts, None, schema, mended=True)
     if len(texts) == 1:
@@ -147,23 +143,21 @@ def _other_keys(known: frozenset[str]) -> str:
         "|".join(pl.escape_regex(key.rstrip("{")) for key in others if key.endswith("{") == brace)
         for brace in (False, True)
     )
-    return rf'"(?:{leaves})" ?: ?[^{{ ]|"(?:{parents})" ?: ?\{{'
+    return rf'"(?:{leaves})" *: *[^{{ ]|"(?:{parents})" *: *\{{'
 
 
-def _keys_of(path: str) -> list[str]:
-    return path.replace("/", "{/").split("/")
+def _keys_of(paths: str) -> list[str]:
+    return paths.replace("/", "{ ").split()
 
 
 @cache
 def _all_keys() -> frozenset[str]:
-    paths = " ".join(paths for format in JSON_FORMATS for _, paths in format.paths)
-    return frozenset([*paths.replace("/", "{ ").split(), *_ENVELOPE_KEYS])
+    return frozenset(_ENVELOPE_KEYS).union(*(_keys_of(paths) for each in JSON_FORMATS for _, paths in each.paths))
 
 
 @lru_cache(maxsize=256)
-def _paths_among(name: str, keys: frozenset[str], prefixed: bool) -> dict[str, list[str]]:
+def _paths_among(format: Format, keys: frozenset[str], prefixed: bool) -> dict[str, list[str]]:
     """For each field of a format, those of its paths that these keys allow."""
-    format = next(format for format in JSON_FORMATS if format.name == name)
     keys = keys - {"prefix"} | ({"prefix"} if prefixed else set())
     found = {
         field: [path for path in paths.split() if keys.issuperset(_keys_of(path))] for field, paths in format.paths

@@ -13,9 +13,9 @@ import polars as pl
 
 from feeds.access_logs.classify import classify, no_requests
 from feeds.access_logs.common_log import split_at_quotes, split_rest
-from feeds.access_logs.fields import ascii_only, typed
-from feeds.access_logs.formats import FIELDS, TEXT_FORMATS, Format
-from feeds.access_logs.json_lines import Objects, as_text
+from feeds.access_logs.fields import ascii_only, matched, typed
+from feeds.access_logs.formats import FIELDS, TEXT_FORMATS
+from feeds.access_logs.json_lines import CADDY_MESSAGE, Objects, as_text
 from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
 from feeds.access_logs.w3c import read_w3c
 from feeds.access_logs.wrappers import open_envelopes, unwrap_text
@@ -30,10 +30,10 @@ _BLANK = _TEXT.str.contains(r"^[ \t]*(?:#|$|==> .* <==$)|#(?:Software|Version|Da
 _MESSAGES = (
     r"\[(?:\w+:)?(?:debug|info|notice|warn|warning|error|crit|alert|emerg)\]|(?:^| )level=\w|docker-entrypoint"
     r"|\.(?:env)?sh: | AH\d{5}: |(?:^| )[IWE]\d{4} \d\d:\d\d:\d\d\.|haproxy\[\d+\]: [A-Za-z]+ |:\d+ \[\S+\] \S+: "
-    r'|[ \tm](?:TRC|DBG|INF|WRN|ERR|FTL|DEBUG|WARN|ERROR)[ \t\x1b]|"logger" ?: ?"http\.(?:log\.error|handlers)'
-    r"| (?:app|heroku)\[[\w-]+(?:\.\d+)\]: | app\[api\]: "
+    r"|[ \tm](?:TRC|DBG|INF|WRN|ERR|FTL|DEBUG|WARN|ERROR)[ \t\x1b]"
+    r"| (?:app|heroku)\[(?:api|[\w-]+\.\d+)\]: "
 )
-_MESSAGE = _TEXT.str.contains(ascii_only(_MESSAGES)) | (
+_MESSAGE = _TEXT.str.contains(ascii_only(f"{_MESSAGES}|{CADDY_MESSAGE}")) | (
     _TEXT.str.contains(r'(?i)"(?:msg|message|level)" ?:|\tINFO\t')
     & ~_TEXT.str.contains(r'(?i)status[_a-z]*" ?: ?"?[0-9]{3}')
 )
@@ -57,7 +57,9 @@ def parse(block: Block, rules: Rules) -> Parsed:
 
 def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFrame]:
     """A table for each format among the lines. Those that are not requests go in the account."""
-    text = block.text if block.text.isascii() else block.text.replace(BOM_UTF8, b"").decode(errors="replace").encode()
+    text = block.text if block.text.isascii() else block.text.decode(errors="replace").encode().replace(BOM_UTF8, b"")
+    if not text:
+        return []
     if re.match(rb"x[\x01^\xda]", text):  # polars would take it for the header of a zlib stream
         text = b" " + text
     step = MAX_LINE_BYTES // 2
@@ -67,10 +69,8 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
         account.lines = quick[1]
         return [quick[0]]
 
-    lines = pl.read_lines(text, name="text", row_index_name="line") if text else pl.DataFrame()
+    lines = pl.read_lines(text, name="text", row_index_name="line")
     account.lines = len(lines)
-    if not text:
-        return []
     too_long = lines.clear() if all_short else lines.filter(_TEXT.str.len_bytes() > MAX_LINE_BYTES)
     unread = _Unread(lines)
     unread.drop(too_long)
@@ -80,7 +80,7 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
     if not all_json:
         unread.lines, repeats = unwrap_text(unread.lines)
     if pattern:
-        unread.read_pattern(_users_format(pattern))
+        unread.read_pattern(_checked(pattern))
     else:
         unread.read_known_formats(block.fields, text if all_json else None, not quick)
 
@@ -129,35 +129,33 @@ class _Unread:
         if fields or self.lines["text"].str.contains(r"#Fields:|[0-9]{4}-[0-9-]{5}[ \t][0-9:]{8}[ \t]").any():
             self.take(read_w3c(self.lines, fields))
         for format in TEXT_FORMATS:
-            self._match(format, ascii_only(format.pattern))
+            self._match(self.lines, ascii_only(format.pattern), format.tick)
 
-    def read_pattern(self, format: Format) -> None:
+    def read_pattern(self, pattern: str) -> None:
         """It may describe what is inside an envelope, or the envelope itself."""
         lines = self.lines
         if (opened := open_envelopes(lines, Objects(lines).contents())) is not None:
             self.lines = opened
-            self._match(format, format.pattern)
-            self.lines = lines.join(self.lines.filter(_TEXT != ""), "line", "semi", maintain_order="left")
-        self._match(format, format.pattern)
+            self._match(opened, pattern)
+        self._match(lines.join(self.lines, "line", "semi", maintain_order="left"), pattern)
 
-    def _match(self, format: Format, pattern: str) -> None:
-        if len(self.lines) and len(found := self.lines.filter(_TEXT.str.contains(pattern))):
-            found = found.with_columns(_TEXT.str.extract_groups(pattern)).unnest("text")
-            self.take([typed(split_rest(found) if "rest" in found.columns else found, format.tick)])
+    def _match(self, lines: pl.DataFrame, pattern: str, tick: float = 1) -> None:
+        if len(lines) and len(found := matched(lines, pattern)):
+            self.take([typed(split_rest(found) if "rest" in found.columns else found, tick)])
 
 
 @lru_cache(maxsize=8)
-def _users_format(pattern: str) -> Format:
+def _checked(pattern: str) -> str:
     try:
         groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
     except pl.exceptions.PolarsError as error:
-        cause = re.search("error: ([^\n]+)\n*", str(error).rpartition("^")[2])
+        cause = re.search("error: (.+)", str(error).rpartition("^")[2])
         raise FeedError(f"--pattern is not a regular expression{f': {cause[1]}' if cause else ''}") from error
     if "time" not in groups:
         raise FeedError("--pattern needs a group for the time, as in (?P<time>[^ ]+)")
     if unknown := {group for group in groups if not group.isdigit()} - set(FIELDS):
         raise FeedError(f"--pattern has a group named {min(unknown)}: the names are {', '.join(FIELDS)}")
-    return Format("--pattern", "", pattern)
+    return pattern
 
 
 def _repeated(table: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:

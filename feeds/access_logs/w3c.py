@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, per_value, typed
+from feeds.access_logs.fields import ascii_only, matched, per_value, typed
 from feeds.access_logs.formats import W3C_DEFAULTS, W3C_NAMES
 
 # A request's text can spell the directive too, but that comes after its path.
@@ -14,6 +14,8 @@ _HEADER = r"^(?:[^ \t]|[ \t]+[^/ \t])*?[ \t]*#Fields:([0-9A-Za-z_ \t().-]*)"
 _MOST_FIELDS = 100
 _MOST_LAYOUTS = 50  # in a block
 _SHAPES = {"date": r"\d{4}-\d\d-\d\d", "time": r"\d[\d:.]{7,}", "status": r"\d{1,3}|-", "method": r"[A-Z_-]+"}
+# IIS counts in whole milliseconds. The standard, and so the others, in seconds with a point.
+_SECONDS = pl.col("took").str.replace("^([0-9]+)$", "${1}e-3")
 
 
 def read_w3c(lines: pl.DataFrame, fields: str) -> Iterator[pl.DataFrame]:
@@ -23,14 +25,12 @@ def read_w3c(lines: pl.DataFrame, fields: str) -> Iterator[pl.DataFrame]:
     for layout in lines["layout"].unique(maintain_order=True)[:_MOST_LAYOUTS]:
         own = lines.filter(pl.col("layout") == layout)
         for names in [layout] if layout else W3C_DEFAULTS:
-            if pattern := _pattern(names):
-                found = own.filter(pl.col("text").str.contains(pattern))
-                found = found.with_columns(pl.col("text").str.extract_groups(pattern)).unnest("text").drop("layout")
-                if len(found):
-                    # IIS counts in whole milliseconds. The standard, and so the others, in seconds with a point.
-                    tick = 1 if "took" in found.columns and "." in found["took"][0] else 1e-3
+            for pattern in _patterns(names):
+                if len(own) and len(found := matched(own, pattern)):
+                    own = own.join(found, "line", "anti", maintain_order="left")
                     found = found.with_columns(pl.col(pl.String).str.strip_chars('"'))
-                    yield decode_agents(typed(found, tick, utc="time-local" not in names))
+                    found = found.with_columns(_SECONDS) if "took" in found.columns else found
+                    yield decode_agents(typed(found, utc="time-local" not in names.lower()))
 
 
 def decode_agents(table: pl.DataFrame) -> pl.DataFrame:
@@ -47,17 +47,21 @@ def decode_agents(table: pl.DataFrame) -> pl.DataFrame:
 
 
 @lru_cache(maxsize=64)
-def _pattern(layout: str) -> str | None:
+def _patterns(layout: str) -> list[str]:
+    """A quick one for plain lines, then one that allows a prefix and quoted values."""
     names = layout.lower().split()[:_MOST_FIELDS]
     places = {}
-    for field, choices in W3C_NAMES:
-        if present := [name for name in choices.lower().split() if name in names]:
-            places[names.index(present[0])] = field
+    for name, choices in W3C_NAMES:
+        if present := [choice for choice in choices.lower().split() if choice in names]:
+            places[names.index(present[0])] = name
     if not {"time", "status", "path"} <= set(places.values()):
-        return None
-    any_value = r'"[^"\t]*"|\S*'
-    values = (
-        f"(?P<{field}>{_SHAPES.get(field, any_value)})" if (field := places.get(place)) else f"(?:{any_value})"
-        for place in range(len(names))
-    )
-    return ascii_only(r"(?:^|[ m])" + r"[ \t]".join(values) + r"(?:[ \t#]|$)")
+        return []
+
+    def values(any_value: str) -> str:
+        return r"[ \t]".join(
+            f"(?P<{field}>{_SHAPES.get(field, any_value)})" if (field := places.get(place)) else f"(?:{any_value})"
+            for place in range(len(names))
+        )
+
+    patterns = "^" + values(r'[^ \t"]*'), "(?:^|[ m])" + values(r'"[^"\t]*"|\S*')
+    return [ascii_only(pattern + r"(?:[ \t]|$)") for pattern in patterns]

@@ -1,4 +1,4 @@
-"""Undo what container runtimes, syslog and log shippers do to a line. Every format allows a prefix, so that can stay."""
+"""Undo what container runtimes, syslog and log shippers do to a line. A prefix can stay: formats allow one."""
 
 import polars as pl
 

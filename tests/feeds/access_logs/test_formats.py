@@ -275,7 +275,9 @@ TAIL = st.lists(st.sampled_from([' "-"', ' ""', " 0.123", " 27", ' "192.0.2.9"',
 LINE = st.builds(
     '{} - - [{}] "{}" {} 512{}{}'.format,
     st.sampled_from(["192.0.2.1", "a.example:80 ::1", "Jan 1 web nginx: 10.0.0.1", '"x" 192.0.2.1', ""]),
-    st.sampled_from([HITS[0].stamp, "31/Feb/2026:10:00:00 +0000", "17/Mar/2026:10:61:00 -0330"]),
+    st.sampled_from(
+        [HITS[0].stamp, "31/Feb/2026:10:00:00 +0000", "17/Mar/2026:10:61:00 -0330", HITS[1].iso + "+01:00"]
+    ),
     st.one_of(st.builds("GET /{} HTTP/1.1".format, PIECE), st.sampled_from(["-", "", "POST /a.js HTTP/2"])),
     st.sampled_from(["200", "503", "-", "20", "2000"]),
     st.lists(PIECE.map(' "{}"'.format), max_size=2).map("".join),
