@@ -61,10 +61,10 @@ def bar_chart(
         edges, values = _averaged(edges, values, clock.period)
         caption += ", averaged"
     known, peak = values[np.isfinite(values)], np.fmax.reduce(values[:, 0], initial=0.0)
-    # One spike, or one wide band, must not flatten the rest.
     tops = np.fmax(values[:, 0], np.minimum(values[:, 2], 1.5 * peak + 3))
-    busy = np.quantile(known[known > 0], 0.9) if known.any() else 1.0
-    top = 1.05 * max(min(np.fmax.reduce(tops, initial=0.0), max(4 * busy, 10.0)), 1.0)
+    top = 1.05 * np.fmax.reduce(tops, initial=1.0)
+    if len(values) > _MOST_SPACED_BARS and known.any():  # one spike must not flatten a week
+        top = min(top, max(4 * np.quantile(known[known > 0], 0.9), 10.0))
     if peak > top:
         caption += f". The peak, {peak:,.0f}, is cut off"
 

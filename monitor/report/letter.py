@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from hashlib import sha256
 
-from monitor.notify.message import Tone, _inert
+from monitor.notify.message import Tone, inert
 from monitor.report.document import Report
 
 
@@ -19,11 +19,11 @@ class Letter:
 
     @property
     def title(self) -> str:
-        return _inert(f"visitmon: {self.report.title} ({self.report.source})")
+        return inert(f"visitmon: {self.report.title} ({self.report.source})")
 
     @property
     def body(self) -> str:
-        return self.report.markdown(_inert)
+        return self.report.markdown(inert)
 
     def json(self) -> bytes:
         fields = {"event": "report", "title": self.title, "message": self.body, "source": self.report.source}

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from http.client import responses
 
-from feeds.batch import FAILED, SITE, Dimension
+from feeds.batch import FAILED, SITE, Dimension, dimension_of
 from feeds.periods import WEEK
+from feeds.table import CountTable
 from monitor.breakdown import KeySummary, breakdown
 from monitor.formats import plural
 from monitor.incidents.places import lineage
@@ -22,7 +23,7 @@ def part_chapters(scope: Scope, place: int = SITE) -> Iterator[Chapter]:
     """Of the parts within a place. A chapter with nothing to list is left out."""
     earlier = scope.week_before
     rows = breakdown(scope.table, scope.periods, earlier, scope.pipeline.metric)
-    rows = [row for row in rows if place in lineage(scope.table, row.key)]
+    rows = [row for row in rows if _is_within(scope.table, row.key, place)]
     before = ""
     if earlier and rows and rows[0].earlier is not None:
         weeks = round((scope.periods.start - earlier.start) * scope.table.period / WEEK)
@@ -46,6 +47,13 @@ def change_of(ratio: float) -> str:
     if ratio >= 2:
         return f"×{ratio:,.{int(ratio < 10)}f}"
     return f"{ratio - 1:+.0%}".replace("-", "−") if round(100 * ratio) != 100 else "0%"
+
+
+def _is_within(table: CountTable, key: int, place: int) -> bool:
+    """A page's parent is its host, so only its name tells its section."""
+    if (dimension_of(key), dimension_of(place)) == ("page", "section"):
+        return f"{table.name(key)}/".startswith(f"{table.name(place)}/")
+    return place in lineage(table, key)
 
 
 def _has_moved(row: KeySummary) -> bool:
@@ -81,7 +89,7 @@ def _failures(scope: Scope, place: int, failed: int) -> Chapter:
     pages = [
         (table.name(key), count)
         for key, count in zip(keys.tolist(), values[:, FAILED].tolist(), strict=True)
-        if key in table.keys and place in lineage(table, key)
+        if key in table.keys and _is_within(table, key, place)
     ]
     statuses = [
         (f"{code} {responses.get(code, '')}", count) for code, count in statuses_at(table, totals, place).items()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from feeds.batch import UNKNOWN
+from feeds.batch import UNKNOWN, dimension_of
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import metric_of
 from monitor.formats import format_duration, per
@@ -36,11 +36,10 @@ def post_mortem(pipeline: Pipeline, id: str, level: float, source: str) -> Repor
 
     metric, cost = metric_of(table, incident.key, pipeline.metric), cost_of(incident, pipeline.unit)
     timeline = around.timeline(around.readings(metric, incident.key), metric, incident.where)
-    when = when_of(incident)
     chapters = [Chapter("Timeline", drawings=[*_symptom(around, incident), timeline], listings=list(_times(incident)))]
     if len(around.cards) > 1:
         chapters.append(Chapter("Incidents around that time", cards=around.cards))
-    if incident.start:
+    if incident.start and incident.key in table.keys and dimension_of(incident.key) in ("site", "host", "section"):
         begins, ends = (table.clock.shown(time) for time in during.bounds)
         heading = f", {when_of(replace(incident, start=begins, end=ends))}"
         chapters += [replace(each, title=each.title + heading) for each in part_chapters(during, incident.key)]
@@ -48,7 +47,7 @@ def post_mortem(pipeline: Pipeline, id: str, level: float, source: str) -> Repor
         title=title_of(incident),
         source=f"{source}, incident {id}",
         dates=during.dates,
-        opening=[f"{when and when + '. '}{account_of(incident)}", *([f"{cost}."] if cost else [])],
+        opening=[account_of(incident), *([f"{cost}."] if cost else [])],
         headlines=list(_headlines(incident, pipeline.unit)),
         chapters=chapters,
     )
@@ -78,7 +77,7 @@ def _symptom(scope: Scope, incident: Incident) -> Iterator[Drawing]:
         return np.where(counts == UNKNOWN, np.nan, counts)
 
     if incident.kind == "failing":
-        yield scope.chart(per("failures met by visitors", scope.table.period), series("failed"))
+        yield scope.chart(per("visitors", scope.table.period) + " who met a failure", series("failed"))
     elif incident.kind == "slow":
         milliseconds = np.expm1(series("log_time") / np.maximum(series("timed"), 1) / 100)
         yield scope.chart("typical response time, in milliseconds", milliseconds)

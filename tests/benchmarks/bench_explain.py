@@ -1,32 +1,26 @@
-"""What page detail adds to a replay, the cost of figures and comparisons, and how often a comparison is sure."""
+"""The cost of reports, figures and comparisons, and how often a comparison is sure."""
 
 import io
 import itertools
-import tracemalloc
 from collections import deque
-from datetime import timedelta
 
 import numpy as np
 
-from feeds.observation import Detail, Observation
-from feeds.options import FeedOptions
-from feeds.simulator.log_lines import log_lines
-from feeds.simulator.traffic import START, Incident, Simulator
-from feeds.sources import Sources
+from feeds.simulator.site import SimulatedSite
+from feeds.simulator.traffic import Incident, Simulator
 from monitor import Monitor
 from monitor.compare import compare
-from monitor.pages.book import PageBook
+from monitor.pipeline import Pipeline
 from monitor.plots import plot_overview
-from monitor.session import Session
+from monitor.report.scope import Scope
+from monitor.report.traffic import traffic_report
 from tests.benchmarks.harness import Result, best_seconds
 from tests.monitor.compare.sites import KINDS, launch, share_sure
 
 
 def run(folder):
-    for average in (50, 500):
-        yield _replay(folder / f"explain-{average}.log", average)
-    for urls in (100_000, 1_000_000):
-        yield Result(f"page book after {urls:,} distinct URLs", _book_megabytes(urls), "MB")
+    for hours in (672, 6_720):
+        yield _report(hours)
     for hours in (8_760, 87_600):
         yield from _figures_and_comparison(hours)
     yield from calibration()
@@ -39,28 +33,19 @@ def calibration():
         yield Result(f"compare is sure of a change of {factor - 1:.0%}: {kind}", 100 * share_sure(found), "%")
 
 
-def _replay(path, average):
-    site = Simulator(average=average, hours=672, seed=1, incidents=[Incident(400, 6, 5), Incident(550, 12, 0.2)])
-    with path.open("w") as log:
-        log.writelines(line for _, line in log_lines(site, 1))
+def _report(hours):
+    def judged():
+        site = Simulator(average=50, hours=hours, seed=1, incidents=[Incident(hours - 40, 6, 0)])
+        pipeline = Pipeline(SimulatedSite(site))
+        pipeline.kept_periods = None
+        deque(pipeline.events(steps=False), 0)
+        return pipeline
 
-    def seconds(detail):
-        return best_seconds(lambda: deque(Session(Sources(path, options=FeedOptions(detail=detail))).events(), 0))
+    def with_report():
+        return traffic_report(Scope(judged(), range(hours - 168, hours), 0.95), "site").html()
 
-    job = f"replay {path.stat().st_size / 1e6:.0f} MB of log with page detail"
-    return Result(job, seconds(True), peer="without it", theirs=seconds(False))
-
-
-def _book_megabytes(urls, per_hour=200):
-    tracemalloc.start()
-    book, numbers = PageBook(), itertools.count()
-    for hour in range(urls // per_hour):
-        pages = {f"/item/{next(numbers):08}": 1 for _ in range(per_hour)}
-        book.add(Observation(per_hour, START + timedelta(hours=hour), detail=Detail(pages, {})))
-    book.busiest(20)
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    return held / 1e6
+    job = f"judge {hours:,} hours and report on the last week"
+    return Result(job, best_seconds(with_report, 2), peer="judging alone", theirs=best_seconds(judged, 2))
 
 
 def _figures_and_comparison(hours):
