@@ -44,6 +44,8 @@ def read_tables(content: bytes, source: str) -> list[Table]:
 
 
 def not_counts(content: bytes, source: str) -> NotCountsError:
+    if content.startswith(BINARY):
+        return NotCountsError(f"{source}: holds no rows of counts")
     if not (lines := content[:1000].decode("utf-8-sig", "replace").strip().splitlines()):
         return NotCountsError(f"{source}: is empty")
     return NotCountsError(
@@ -70,8 +72,11 @@ def _read_parquet(content: bytes, source: str) -> Table:
     scan = pl.scan_parquet(io.BytesIO(content))
     kinds = {name: kind for name, kind in scan.collect_schema().items() if not (kind.is_nested() or kind == pl.Binary)}
     check_size(source, rows := scan.select(pl.len()).collect().item(), len(kinds), MAX_VALUES)
+    # A dictionary of long values takes little room until it is spelled out.
+    lengths = pl.col(pl.String).str.len_bytes(), pl.col(pl.Categorical, pl.Enum).cat.len_bytes()
+    sizes = scan.select(each.cast(pl.Int64).sum() for each in lengths).collect(engine="streaming")
+    check_limit(source, sum(each.item() for each in sizes), MAX_BYTES, "bytes")
     frame = scan.select(pl.selectors.by_name(kinds)).collect()
-    check_limit(source, int(frame.estimated_size()), MAX_BYTES, "bytes")
     # Times are quicker to spell here, with their offsets, than as Python's objects.
     columns = [each if each.dtype.is_float() else each.cast(pl.String) for each in frame]
     names = ["" if name.startswith("__index_level") else name for name in kinds]

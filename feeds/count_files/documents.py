@@ -1,5 +1,6 @@
 """Tables in JSON: lines of records, vendors' responses, and the layouts of data frames."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ import msgspec
 import numpy as np
 
 from feeds.count_files.grids import kinds
+from feeds.count_files.names import UNNAMED, count_rank
 from feeds.count_files.table import (
     MAX_VALUES,
     Conventions,
@@ -30,6 +32,8 @@ _MAX_DEPTH = 8
 
 def read_json(text: bytes, source: str) -> list[Table]:
     check_limit(source, sum(map(text.count, (b",", b"[", b"{", b"\n"))), MAX_VALUES, "values")
+    if b"NaN" in text:  # as Python writes it
+        text = re.sub(rb"\bNaN(?=\s*[,}\]])", b"null", text)
     try:
         documents = [msgspec.json.decode(text)]
     except (msgspec.DecodeError, RecursionError) as error:
@@ -83,8 +87,7 @@ def _response(document: Any, shape: Response, source: str) -> list[Table]:
     for series in pick(document, shape.series) if shape.series else [document]:
         rows = [pick(row, shape.cells) for row in pick(series, shape.rows)]
         if shape.by_column:
-            check_size(source, max(map(len, rows), default=0), len(rows), MAX_VALUES)
-            rows = [list(row) for row in zip_longest(*rows)]
+            rows = _transposed(rows, source)
         for total in pick(series, shape.row_count):
             if isinstance(total, int) and total > len(rows):
                 raise FeedError(f"{source}: holds {len(rows)} of the report's {total} rows; raise the request's limit")
@@ -121,6 +124,8 @@ def _search(node: Any, source: str, names: list[str], key: str, depth: int) -> I
         return
     children = _children(node)
     if isinstance(node, list):
+        if key and not _is_nested(node[0]) and count_rank(key) == UNNAMED:  # labels, perhaps, but no table
+            return
         if not isinstance(node[0], dict) or _is_record(node[0]) or not any(map(_is_nested, node[0].values())):
             yield _from_rows(["null" if row is None else row for row in node], source, names)
             return
@@ -135,8 +140,7 @@ def _search(node: Any, source: str, names: list[str], key: str, depth: int) -> I
         yield _from_rows(children, source)
         return
     elif columns := _as_columns(node, names):
-        check_size(source, max(map(len, columns.values())), len(columns), MAX_VALUES)
-        yield _from_rows([list(row) for row in zip_longest(*columns.values())], source, list(columns))
+        yield _from_rows(_transposed([*columns.values()], source), source, list(columns))
         return
     for name, child in node.items() if isinstance(node, dict) else ((key, child) for child in node):
         if name not in ("schema", "meta", "columns", "totals"):
@@ -157,7 +161,13 @@ def _as_columns(node: dict[str, Any], names: list[str]) -> dict[str, Sequence[An
     ):
         return {"": list(index)} | {name: [value[row] for row in index] for name, value in node.items()}
     flat: dict[str, Sequence[Any]] = {name: value for name, value in lists.items() if not _is_nested(value[0])}
-    return flat if len(flat) > 1 and len(set(map(len, flat.values()))) == 1 else {}
+    return flat if len(flat) > 1 else {}
+
+
+def _transposed(columns: Sequence[Sequence[Any]], source: str) -> list[list[Any]]:
+    if len(set(map(len, columns))) > 1:
+        raise NotCountsError(f"{source}: its columns differ in length")
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _from_rows(rows: list[Any], source: str, names: Sequence[str] = (), unit: str = "record") -> Table:

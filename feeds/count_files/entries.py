@@ -13,14 +13,23 @@ from feeds.count_files import names
 from feeds.count_files.columns import Columns, Layout
 from feeds.count_files.grids import kinds
 from feeds.count_files.numbers import is_number, read_counts
-from feeds.count_files.table import MAX_ROWS, Cells, Conventions, NotCountsError, Table, check_limit, shown, where
+from feeds.count_files.table import (
+    MAX_OTHER_ROWS,
+    MAX_ROWS,
+    Cells,
+    Conventions,
+    NotCountsError,
+    Table,
+    check_limit,
+    shown,
+    where,
+)
 from feeds.count_files.vendors import EVENT_TABLES, INCREASE, SITE_ROWS
 from feeds.errors import FeedError
-from feeds.limits import MAX_COUNT
+from feeds.limits import MAX_COUNT, MAX_KEYS
 from feeds.options import FeedOptions
 from feeds.periods import HOUR_SECONDS
 
-MAX_KEYS = 100_000
 _DAMAGED_TIME = re.compile(r"\W?\d+([-/.:T]|$)")
 
 
@@ -71,7 +80,7 @@ def read_entries(table: Table, options: FeedOptions, note: Callable[[str], None]
     if layout.hours is not None:
         frame["seconds"] = _seconds(body, body.columns[layout.hours])
     for column in layout.others if layout.count is not None else ():
-        frame["label"] = frame.label * 31 + pd.util.hash_array(body.columns[column])
+        frame["label"] = frame.label * 31 + pd.util.hash_array(body.columns[column], categorize=False)
     is_total = _totals(body, columns, layout, frame, options) if times else np.zeros(size, bool)
     if is_total.any():
         frame["in_site"] = is_total | ~(moment := frame.wall - frame.offset).isin(moment[is_total])
@@ -120,7 +129,9 @@ def _frame(wall: Ints, offset: Ints | int, count: Ints) -> pd.DataFrame:
 def _check_others_hold_no_data(table: Table, layout: Layout, cells: Cells, timed: Mask, mark: str) -> None:
     """A row without a time must be blank, a comment, a footer or a total."""
     data, others = np.flatnonzero(timed), np.flatnonzero(~timed)
-    for row in others[np.any([column[others] != "" for column in table.columns], axis=0)].tolist():
+    others = others[np.any([column[others] != "" for column in table.columns], axis=0)]
+    for number, row in enumerate(others.tolist()):
+        check_limit(table.source, number, MAX_OTHER_ROWS, "rows without data")
         texts, time = table.row(row), cells[row].strip(" ?")
         if texts[0].startswith("#") or _mentions_total(time):
             continue
@@ -197,9 +208,9 @@ def _totals(body: Table, columns: Columns, layout: Layout, frame: pd.DataFrame, 
     counts, moment = frame["count"].clip(0), frame.wall - frame.offset
     totals, parts = (counts.where(rows, 0).groupby(moment).agg(["sum", "max"]) for rows in (is_total, ~is_total))
     beside = moment.isin(moment[is_total]).groupby(moment).any() & (parts["sum"] > 0)
-    if (totals["sum"] == parts["sum"])[beside].all():
+    if (is_sum := (totals["sum"] == parts["sum"])[beside]).all():
         return is_total
-    if (totals["sum"] >= parts["max"])[beside].all() and not options.sum:
+    if (is_sum.mean() > 0.5 or (totals["sum"] >= parts["max"])[beside].all()) and not options.sum:
         row = int(is_total.argmax())
         reason = "may be a total, but is not the sum of the rest; remove such rows, or pass --sum to add them in"
         raise body.fault(row, ", ".join(body.row(row)), reason)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from feeds.count_files import names
 from feeds.count_files.numbers import MISSING, is_number
-from feeds.count_files.table import SAMPLE_ROWS, Table, check_limit, check_size, shown, where
+from feeds.count_files.table import MAX_OTHER_ROWS, SAMPLE_ROWS, Table, check_limit, check_size, shown, where
 from feeds.count_files.times import is_numeric_time, is_time
 from feeds.errors import FeedError
 from feeds.limits import MAX_LINE_BYTES
@@ -24,7 +24,7 @@ _SPACES = (rb" {2,}", rb"(?i):? +(?!\d\d?:\d\d|[ap]m\b|[-+]\d\d:?\d\d|utc\b|(?<=
 _COMMENT = re.compile(rb"^#[ ~-].*", re.MULTILINE)
 _DUCKDB_TYPES = re.compile("^│.*(?=\n├)".encode(), re.MULTILINE)
 _RULE = re.compile(r"[-+=:─-╿ ]*")
-_MAX_TABLES = 10_000
+_MAX_TABLES = 2000
 
 
 def read_grid(text: bytes, source: str) -> Table:
@@ -97,7 +97,7 @@ def kinds(cells: list[str]) -> str:
 
 def tables_in(grid: Table) -> Iterator[Table]:
     """A report may hold several, and so may exports that were joined end to end."""
-    headers = list(islice(_known_headers(grid), _MAX_TABLES + 1))
+    headers = list(_known_headers(grid))
     check_limit(grid.source, len(headers), _MAX_TABLES, "tables")
     top = grid.take(slice(headers[0] if headers else None))
     if found := _first_row(top):
@@ -118,10 +118,13 @@ def _known_headers(grid: Table) -> Iterator[int]:
     rows = np.arange(len(grid.lines))
     for cells in grid.columns:
         rows = rows[~np.strings.isdigit(cells[rows].astype("U1"))]
-    for row in rows[np.any([where(cells[rows], _is_known) for cells in grid.columns], axis=0)].tolist():
+    rows = rows[np.any([where(cells[rows], _is_known) for cells in grid.columns], axis=0)]
+    rows = rows[
+        ~np.any([where(cells[rows], lambda cell: kinds([cell]) in ("n", "t")) for cells in grid.columns], axis=0)
+    ]
+    check_limit(grid.source, len(rows), MAX_OTHER_ROWS, "rows without data")
+    for row in rows[~where(grid.columns[0][rows], re.compile("#.").match)].tolist():
         own = kinds(grid.row(row))
-        if "t" in own or "n" in own or re.match("#.", grid.columns[0][row]):
-            continue
         following = (grid.row(each) for each in range(row + 1, min(row + 20, len(grid.lines))))
         below = next((kind for each in following if (kind := kinds(each)) and not each[0].startswith("#")), "")
         if re.search("[nt]", below) and (own.count("x") > 1 or len(own) >= len(below)):

@@ -42,7 +42,7 @@ class Input:
         self._steps: dict[str, int] = {}
 
     def _read(self, content: bytes) -> list[Entries]:
-        """A long file of ISO times and whole numbers is judged by its top. pandas reads it with no text for each cell."""
+        """A long file of ISO times and whole numbers is judged by its top, and read with no string for each cell."""
         if len(content) > _LONG_BYTES and (top := _PLAIN_TOP.match(content)):
             [entries] = self._entries(read_tables(top[0], self.name), content)
             if entries.count_title and (frame := read_plain(content[top.start("rows") :])) is not None:
@@ -201,6 +201,8 @@ class PipeInput(Input):
         if not (held := self._held) or len(held.frame) <= KEPT_ROWS:
             return
         frame = held.frame
+        if frame.wall.iloc[0] > frame.wall.iloc[-1]:  # the newest came first, so this is an export with an end
+            return
         if held.timeless:
             self._held = replace(held, frame=frame[-1:])
             return

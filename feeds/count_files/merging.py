@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from feeds.batch import NO_ZONE, SITE, UNKNOWN, CountBatch, Ints, Mask, Offsets, Rows, Stretch
-from feeds.count_files.entries import MAX_KEYS
 from feeds.count_files.series import Series
 from feeds.count_files.steps import IRREGULAR
 from feeds.count_files.table import check_limit
 from feeds.coverage import joined, seconds_between
 from feeds.errors import FeedError
+from feeds.limits import MAX_KEYS
 from feeds.periods import HOUR_SECONDS, check_span, floor_to_period, format_period, from_seconds
 
 

@@ -15,11 +15,12 @@ from feeds.errors import FeedError
 
 Cells = NDArray[np.object_]
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 200_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 500
-MAX_CELLS = 20_000_000
-MAX_VALUES = 10_000_000  # in JSON or a workbook, where each takes more memory
+MAX_CELLS = 15_000_000
+MAX_VALUES = 6_000_000  # in JSON, Parquet or a workbook, where each takes more memory
+MAX_OTHER_ROWS = 50_000  # headers, comments and totals
 SAMPLE_ROWS = 200
 
 

@@ -88,7 +88,9 @@ def read_times(table: Table, cells: Cells, sample: list[str], day_first: bool | 
     if compact or not (epoch or serial):
         return _read_text(table, cells, day_first)
     spelled = [cell.replace(",", ".") for cell in cells] if serial else cells
-    values = np.nan_to_num(np.asarray(pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce"), float))
+    values = np.nan_to_num(np.asarray(pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce"), float)).clip(
+        0, 1e20
+    )
     if serial:
         valid, seconds = (values > 20_000) & (values < 80_000), np.round((values - _SERIAL_OF_1970) * DAY_SECONDS)
     else:

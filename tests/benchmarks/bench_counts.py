@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from feeds.counts.feed import CountFeed
+from feeds.count_files.feed import CountFeed
 from feeds.feed import Controls
 from feeds.options import FeedOptions
 from tests.benchmarks.harness import VISITMON, Result, best_seconds, command_seconds
@@ -25,13 +25,13 @@ def counts(rows, step):
     return pd.Series(np.random.default_rng(1).poisson(400, rows), times, name="count")
 
 
-def observations(path):
-    return sum(1 for _ in CountFeed([path], FeedOptions(), Controls()))
+def batches(path):
+    return list(CountFeed([path], FeedOptions(), Controls()).batches())
 
 
 def beside_pandas(job, path, **reading):
     theirs = best_seconds(partial(pd.read_csv, path, parse_dates=["time"], **reading))
-    return Result(job, best_seconds(partial(observations, path)), peer="pandas.read_csv", theirs=theirs)
+    return Result(job, best_seconds(partial(batches, path)), peer="pandas.read_csv", theirs=theirs)
 
 
 def run(folder):
@@ -42,7 +42,7 @@ def run(folder):
             yield beside_pandas(f"{rows:,} minutes, {shape}", path, **reading)
     for rows in (100_000, 1_000_000):
         counts(rows, "h").to_csv(path)
-        yield beside_pandas(f"{rows:,} hours, each made an Observation", path)
+        yield beside_pandas(f"{rows:,} hours", path)
     script = f"import pandas; pandas.read_csv({str(path)!r}, parse_dates=['time'])"
     for step, name in (("min", "minutes"), ("h", "hours")):
         counts(1_000_000, step).to_csv(path)

@@ -8,6 +8,7 @@ from datetime import UTC, timedelta
 
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 
 from feeds.errors import FeedError
@@ -140,17 +141,22 @@ def test_compressed_files_are_read_and_cut_ones_refused(read, compress):
         read(content[:-12])
 
 
+def parquet(*changes, **more):
+    pl.DataFrame({"time": TIMES, "count": COUNTS}).with_columns(*changes, **more).write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
 @pytest.mark.parametrize(
-    "frame",
-    [FRAME, FRAME.set_index("time"), FRAME.astype({"count": float}), FRAME.assign(tags=[["a"]] * 6, site="a")],
+    "content",
+    [parquet(), parquet(pl.col("count").cast(float)), parquet(tags=["a"], site=pl.lit("a", pl.Categorical))],
+    ids=["plain", "floats", "other columns"],
 )
-def test_parquet_is_read_from_a_file_or_a_pipe(read, frame):
-    assert read(frame.to_parquet()) == read(Pipe(io.BufferedReader(io.BytesIO(frame.to_parquet())))) == CLEAN
+def test_parquet_is_read_from_a_file_or_a_pipe(read, content):
+    assert read(content) == read(Pipe(io.BufferedReader(io.BytesIO(content)))) == CLEAN
 
 
 def test_parquet_keeps_its_zone_and_its_nulls(read):
-    frame = FRAME.assign(time=FRAME.time.dt.tz_localize("Europe/Berlin"), count=pd.array([None, *COUNTS[1:]]))
-    first = read(frame.to_parquet())[0]
+    first = read(parquet(pl.col("time").dt.replace_time_zone("Europe/Berlin"), pl.col("count").replace(1204, None)))[0]
     assert (first.time.isoformat(), first.count) == ("2026-03-17T10:00:00+01:00", None)
 
 
@@ -188,7 +194,20 @@ def test_a_zip_of_exports_gives_the_one_with_times(read):
     assert read(content.getvalue()) == CLEAN
 
 
-@pytest.mark.parametrize("content", [FRAME.to_parquet()[:-20], workbook(Data=[[1]])[:-20]], ids=["parquet", "xlsx"])
+@pytest.mark.parametrize("content", [parquet()[:-20], workbook(Data=[[1]])[:-20]], ids=["parquet", "xlsx"])
 def test_a_damaged_container_is_refused(read, content):
     with pytest.raises(FeedError, match="damaged"):
         read(content)
+
+
+def test_pythons_nan_is_unknown(read):
+    assert read.counts(json.dumps([[str(TIMES[0]), float("nan")], [str(TIMES[1]), 5]])) == [None, 5]
+
+
+def test_a_small_file_that_unpacks_past_a_limit_is_refused(read):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["Z1048576"] = "time", "stray"
+    book.save(stray := io.BytesIO())
+    for content in (stray.getvalue(), gzip.compress(b"0\n" * 5_000_001), gzip.compress(b"[" + b"{}," * 3_000_001)):
+        with pytest.raises(FeedError, match="past the limit"):
+            read(content)

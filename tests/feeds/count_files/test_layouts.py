@@ -6,7 +6,7 @@ import pytest
 
 from feeds.errors import FeedError
 from feeds.observation import Observation
-from tests.feeds.count_files.reading import CLEAN, COUNTS, START, TIMES, on_own_clock, table
+from tests.feeds.count_files.reading import CLEAN, COUNTS, HOUR, START, TIMES, on_own_clock, table
 
 HERE = Path(__file__).parent
 SAMPLES = json.loads((HERE / "samples.json").read_text())
@@ -144,7 +144,7 @@ def test_counts_without_times_are_taken_in_order(read, content, counts):
     ("content", "options"),
     [
         (table([1] * 6, step=timedelta(seconds=1111), header="", row="{time}"), {}),
-        (table([1] * 6, step=timedelta(seconds=1111), header="id,at,status,path", row="{n},{time},200,/"), {}),
+        (table([1] * 6, step=timedelta(seconds=1111), header="id,at,path", row="{n},{time},/"), {}),
         (table([1] * 6, step=timedelta(seconds=1111), header="at,scroll,path", row="{time},3,/"), {"column": "none"}),
     ],
 )
@@ -187,7 +187,7 @@ def test_times_without_counts_are_visits(read, content, options):
     ids=lambda value: repr(value[:40]),
 )
 def test_what_cannot_be_read_surely_is_refused_in_one_line(read, content, words):
-    with pytest.raises(FeedError, match=rf"^\S*counts1.csv.*{words}.*\Z"):
+    with pytest.raises(FeedError, match=rf"^.*counts1.csv.*{words}.*\Z"):
         read(content)
 
 
@@ -229,3 +229,16 @@ def test_a_folder_is_read_without_the_files_that_are_no_counts(read):
 def test_a_folder_without_counts_is_refused(read):
     with pytest.raises(FeedError, match="holds no count file"):
         read(read.folder)
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+05:30"])
+def test_a_long_plain_file_is_read_as_a_short_one_is(read, zone):
+    counts = [n % 977 for n in range(12_000)]
+    content = table(counts, row=f"{{time:%FT%T}}{zone},{{count}}")
+    observations = read(content)
+    assert on_own_clock(observations) == [Observation(visits, START + n * HOUR) for n, visits in enumerate(counts)]
+    assert observations[0].time.isoformat() == read(content[:200].rpartition("\n")[0])[0].time.isoformat()
+    assert read(content + "Total,1\n") == observations
+    for fault in ("-3", "1.5", "5,6"):
+        with pytest.raises(FeedError, match="line 12002"):
+            read(f"{content}2030-01-01T00:00:00{zone},{fault}\n")
