@@ -13,7 +13,7 @@ from feeds.errors import FeedError
 from feeds.feed import Changes, Controls, Feed
 from feeds.folders import files_under, rotated_siblings
 from feeds.options import FeedOptions
-from feeds.streams import Pipe, Source, open_bytes
+from feeds.streams import Pipe, Source, head_of, open_bytes
 
 _POLL_SECONDS = 0.25
 _ROTATION_SECONDS = 1.0
@@ -52,7 +52,7 @@ class Sources(Feed):
             # A duplicate, so that the dashboard can give descriptor 0 to the keyboard.
             return Pipe(os.fdopen(os.dup(sys.stdin.fileno()), "rb"))
         path, controls = Path(name), self.controls
-        if not os.path.exists(name):
+        if not os.path.exists(name):  # noqa: PTH110, since Path.exists raises where a folder is closed to us
             if "://" in name:  # it may hold a password
                 raise FeedError(
                     "a source is a file, a folder or - for stdin, and not a URL; each URL needs its --notify"
@@ -126,7 +126,7 @@ def _is_half_a_line(head: bytes) -> bool:
 def _head(path: Path) -> bytes:
     try:
         with open_bytes(path) as content:
-            return content.read(HEAD_BYTES)
+            return head_of(content.read, HEAD_BYTES)
     except FileNotFoundError:
         return b""
     except Exception:  # the reader that is chosen reports it, and knows whether the file may be skipped

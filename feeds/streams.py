@@ -1,5 +1,6 @@
 """Bytes from files and pipes, decompressed according to their content."""
 
+from collections.abc import Callable
 from pathlib import Path
 from queue import Empty, Queue
 from threading import Thread
@@ -15,6 +16,13 @@ _CHUNK_BYTES = 1 << 20
 def open_bytes(source: Path | BinaryIO) -> BinaryIO:
     """Open plain, gzip, bzip2, xz or zstd content."""
     return xopen(source, "rb", threads=0)
+
+
+def head_of(read: Callable[[int], bytes], size: int) -> bytes:
+    """The first text. A file that was truncated under its writer starts with a run of NUL."""
+    while (head := read(size)) and not head.strip(b"\0"):
+        pass
+    return head + read(size) if head.startswith(bytes(8)) else head
 
 
 class Pipe:

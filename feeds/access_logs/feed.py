@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.3
 _POLLS_BETWEEN_BATCHES = 3
 _BACKLOG_SECONDS = 2.0  # a pipe whose lines have hardly moved on in this time has no more history to give
+_ENOUGH_TO_TELL = 100  # requests, to say what a whole log is like
 _ENOUGH_MISSED = 1000  # requests, before a filter that has matched none of a followed log is taken to be wrong
 
 
@@ -41,6 +42,7 @@ class LogFeed(Feed):
         self._checkpoints = checkpoints = Checkpoints(controls.checkpoints)
         self._rules = Rules(options, controls.whole_site, checkpoints.hash_key)
         self._paths = [source for source in sources if isinstance(source, Path)]
+        self._names = [source if isinstance(source, Path) else source.name for source in sources]
         alone = len(sources) == 1 and not any(path.is_dir() or controls.live for path in self._paths)
         self._reader = reader = Reader(checkpoints, self._rules, controls, alone=alone)
         self._fragments = fragments = Fragments(reader, controls)
@@ -206,8 +208,7 @@ class LogFeed(Feed):
         checkpoints.current |= {str(source_id(f.path)): log.number for f, log in self._files.logs.values() if f.named}
         newest = min((checkpoints.known or (0, 0))[1], int(self.controls.now().timestamp()))
         if self._reader.may_grow and newest > self._expired_at + HOUR_SECONDS:
-            names = [*self._paths, *(pipe.log.name for pipe in self._pipes)]
-            checkpoints.expire(self._at_hand(), set(map(source_id, names)), newest)
+            checkpoints.expire(self._at_hand(), set(map(source_id, self._names)), newest)
             self._expired_at = newest
 
     def _check_found(self, blind: str) -> str:
@@ -215,16 +216,17 @@ class LogFeed(Feed):
         account, checkpoints, options = self._reader.account, self._checkpoints, self.options
         over = not self.controls.follow or self._has_ended()
         if over and not (account.requests or checkpoints.resumed):
-            names = ", ".join(map(str, [*self._paths, *(pipe.log.name for pipe in self._pipes)]))
+            names = ", ".join(map(str, self._names))
             hint = "; if it is an access log, describe its lines with --pattern" * bool(account.lines)
             raise FeedError(self._files.refusal or f"no access-log lines in {names}{hint}")
         if self._kinds - {EXCLUDED} and not self._told:
             self._told, checkpoints.missed = True, None
-            if options.metric in ("pages", "visitors") and not account.agents_seen:
+            people = options.metric in ("pages", "visitors")
+            if people and not account.agents_seen:
                 self.controls.note("the log has no user agents, so bots and scripts are counted too")
-            if options.metric in ("pages", "visitors") and MACHINE in self._kinds and PAGE not in self._kinds:
-                if account.requests >= 20 or not checkpoints.resumed:
-                    self.controls.note("all the traffic is from apps, bots or scripts: count it with --metric requests")
+            enough = account.requests >= _ENOUGH_TO_TELL or (over and not checkpoints.resumed)
+            if people and enough and MACHINE in self._kinds and PAGE not in self._kinds:
+                self.controls.note("all the traffic is from apps, bots or scripts: count it with --metric requests")
         if checkpoints.missed is None or not account.requests + self._missed_before:
             return blind
         checkpoints.missed = missed = self._missed_before + account.requests
@@ -232,6 +234,6 @@ class LogFeed(Feed):
         filters = [f"--{name} {each}" for name, values in given.items() for each in values]
         filters += [f"--exclude-client {each}" for each in options.exclude_client]
         problem = f"no request is left by {' and '.join(filters)}"
-        if filters and (over or (self._first and missed >= _ENOUGH_MISSED // 10)):
+        if filters and (over or (self._first and missed >= _ENOUGH_TO_TELL)):
             raise FeedError(f"{problem}, of {missed:,} in the logs")
         return blind or problem * (bool(filters) and missed >= _ENOUGH_MISSED)

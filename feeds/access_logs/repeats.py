@@ -1,8 +1,8 @@
 """Find lines that were read before, wherever they turn up: in a trimmed log, or in a pipe that was started again.
 
-Some lines of each log are kept as samples: the line's number, its hash, and the sum of all the hashes so far. A new line
-that equals a sample suggests how the new lines lie against that log. The sums then prove that every line between two
-samples is the same, which is not so for another server's log, however many health checks the two share.
+Some lines of each log are kept as samples: the line's number, its hash, and the sum of all the hashes so far. A new
+line that equals a sample suggests how the new lines lie against that log. The sums then prove that every line between
+two samples is the same, which is not so for another server's log, however many health checks the two share.
 """
 
 from collections import Counter

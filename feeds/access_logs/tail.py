@@ -24,6 +24,7 @@ from feeds.access_logs.sniff import HEAD_BYTES, looks_like_log
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.folders import unrotated
+from feeds.streams import head_of
 
 _ROTATION_SECONDS = 20  # a log may be missing or closed to us for so long while it is rotated
 _WAIT_SECONDS = 0.2
@@ -138,11 +139,11 @@ class FileTail:
             checkpoints.record_archive(archive, log.checkpoint)
 
     def _is_log(self, file: File, content: Content, opening: bytes) -> bool:
-        """Whether a file that was merely found is to be read. One that takes the place of a log is, whatever it holds."""
+        """Of a file that was merely found. One that takes the place of a log is one, whatever it holds."""
         pattern = self._reader.rules.options.pattern
         if not opening or looks_like_log(opening, pattern):
             return True
-        if content.window(0) is not None and looks_like_log(content.read(HEAD_BYTES), pattern):
+        if content.window(0) is not None and looks_like_log(head_of(content.read, HEAD_BYTES), pattern):
             return True
         if any(other.path == file.path and checkpoint.times for other, checkpoint in self.logs.values()):
             return True
@@ -160,7 +161,7 @@ class FileTail:
         executor = self._controls.executor if self._first else None
         ahead: deque[tuple[File, Future[_Remote | None] | None]] = deque()
         for file in files:
-            ahead.append((file, executor and self._send(executor, file)))
+            ahead.append((file, self._send(executor, file) if executor else None))
             if len(ahead) > _FILES_AHEAD:
                 yield ahead.popleft()
         yield from ahead

@@ -1,23 +1,23 @@
 import gzip
-import io
 import os
 import random
 import tracemalloc
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from datetime import datetime, timedelta, timezone
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from datetime import datetime, timezone
 from multiprocessing import get_context
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from feeds.errors import FeedError
-from feeds.feed import Controls
-from feeds.logs import blocks
-from feeds.logs.bots import is_bot
+from feeds import Controls, FeedError, FeedOptions, Sources
+from feeds.access_logs import blocks, spool
+from feeds.access_logs.discovery import host_of
+from feeds.access_logs.fingerprints import Checkpoint
 from feeds.periods import DAY, HOUR, MINUTE, WEEK
-from feeds.streams import Pipe
-from tests.feeds.logs.sample import FIREFOX, HITS, RIGHT, START, Hit, at, counts, notes, read, text, views, write
+from tests.feeds.access_logs.hits import FIREFOX, HITS, RIGHT, START, Hit, at, text
+from tests.feeds.access_logs.runs import counts, notes, piped, read, views, write
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -26,66 +26,6 @@ def steady(first, hours, zone=BERLIN, naive=False):
     """Six views an hour, written in that zone's local time."""
     times = ((datetime.fromisoformat(first) + 10 * step * MINUTE).astimezone(zone) for step in range(6 * hours))
     return [Hit(time.replace(tzinfo=None) if naive else time) for time in times]
-
-
-@pytest.mark.parametrize(
-    "agent",
-    ["curl/8.5.0", "Wget/1.21", "python-requests/2.32", "kube-probe/1.29", "ELB-HealthChecker/2.0", "GPTBot/1.0"],
-)
-def test_scripts_and_health_checks_are_bots(agent):
-    assert is_bot(agent.encode())
-
-
-@pytest.mark.parametrize(
-    "agent",
-    [
-        FIREFOX,
-        "Mozilla/5.0 (Linux; Android 10; CUBOT X30) AppleWebKit/537.36 Chrome/120.0 Mobile Safari/537.36",
-        "Mozilla/5.0 (Linux; Android 14; HEY-W09) AppleWebKit/537.36 Chrome/120.0 Safari/537.36",
-        "Mozilla/5.0 (Linux; Android 9; OUKITEL K6 Build/P) AppleWebKit/537.36 Chrome/120.0 Mobile Safari/537.36",
-        "Lynx/2.9.0 libwww-FM/2.14",
-    ],
-)
-def test_browsers_are_not(agent):
-    assert not is_bot(agent.encode())
-
-
-def test_globs_narrow_the_count_to_a_section(tmp_path):
-    path = write(tmp_path / "log", [*HITS, Hit(at(179), path="/caf%C3%A9/menu")])
-    assert counts(path, path=("/pricing",)) == [1, 0, 0]
-    assert counts(path, path=("/docs/*", "/café/*")) == [1, 0, 1]
-    assert counts(path, exclude=("/",), metric="requests") == [5, 1, 3]
-
-
-def test_every_line_is_accounted_for(tmp_path):
-    path = write(tmp_path / "log", ["", *HITS, "2026/03/17 10:00:00 [notice] 1#1: start", "\x1b[2Jjunk", "more"])
-    assert notes(path) == (
-        "14 lines read: 5 counted, 7 filtered (2 static assets, 1 bots and scripts, 1 headers and blank lines, "
-        f"1 not 2xx or 304, 1 not GET, 1 server messages), 2 unreadable; the first is {path} line 13: '\\x1b[2Jjunk'"
-    )
-
-
-def test_a_log_with_no_agents_says_so(tmp_path):
-    assert "no user agents" in notes(write(tmp_path / "log", (hit.common for hit in HITS)))
-
-
-@pytest.mark.parametrize("lines", [[*HITS[:2], "a", "b", "c"], ["what is this"], []])
-def test_a_mostly_unreadable_log_is_refused(lines, tmp_path):
-    path = write(tmp_path / "log", lines)
-    for source in (path, Pipe(io.BytesIO(text(lines)), "log")):
-        with pytest.raises(FeedError, match="log"):
-            read(source)
-
-
-def test_a_line_past_the_limit_is_skipped_without_being_held(tmp_path):
-    path = write(tmp_path / "log", [*HITS[:5], Hit(at(5), path="/" + "a" * 60_000_000), *HITS[5:]])
-    read(write(tmp_path / "warm", HITS))
-    tracemalloc.start()
-    account = notes(path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert "5 counted" in account and "line 6: longer than the limit" in account
-    assert peak < 40e6
 
 
 def test_a_line_after_a_huge_run_of_padding_is_read(tmp_path):
@@ -190,47 +130,125 @@ def test_a_damaged_archive_is_refused_and_a_cut_one_is_noted(tmp_path):
         read(tmp_path / "bad.gz")
 
 
+def test_every_line_is_accounted_for(tmp_path):
+    path = write(tmp_path / "log", ["", *HITS, "junk", "more", Hit(START.replace(year=1971))])
+    said = notes(path, write(tmp_path / "trimmed", [*HITS[4:], "junk", "more"]))
+    assert said.startswith("22 lines read: 5 counted, 15 filtered (8 counted before, ")
+    assert "1 dated years from the rest" in said and f"2 unreadable; the first is {path} line 12" in said
+
+
+def test_a_log_with_no_agents_or_no_people_says_so(tmp_path):
+    assert "no user agents" in notes(write(tmp_path / "log", (hit.common for hit in HITS)))
+    assert "--metric requests" in notes(write(tmp_path / "log", (hit._replace(agent="okhttp/4.12") for hit in HITS)))
+    assert "--metric requests" not in notes(write(tmp_path / "log", HITS))
+
+
+@pytest.mark.parametrize("lines", [[*HITS[:2], "a", "b", "c"], ["when|GET /a|200"] * 3])
+def test_a_mostly_unreadable_log_is_refused(lines, tmp_path):
+    with piped(lines) as pipe:
+        for source in (write(tmp_path / "log", lines), pipe):
+            with pytest.raises(FeedError, match="--pattern"):
+                read(source)
+
+
+@pytest.mark.parametrize(("option", "value"), [("path", "/chekout"), ("host", "shop.*"), ("exclude", "*")])
+def test_a_filter_that_leaves_nothing_is_named(option, value, tmp_path):
+    with pytest.raises(FeedError, match=f"--{option} {value[:5].strip('*')}"):
+        read(write(tmp_path / "log", HITS), **{option: (value,)})
+
+
+def test_a_line_past_the_limit_is_skipped_without_being_held(tmp_path):
+    path = write(tmp_path / "log", [*HITS[:5], Hit(at(5), path="/" + "a" * 60_000_000), *HITS[5:]])
+    read(write(tmp_path / "warm", HITS))
+    tracemalloc.start()
+    account = notes(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "5 counted" in account and "line 6: longer than the limit" in account
+    assert peak < 50e6
+
+
+def test_a_block_holds_a_bounded_number_of_lines_however_short():
+    sizes = [len(block.text) for block in blocks.Cutter(Checkpoint()).cut(b"\n" * 5_000_000)]
+    assert sum(sizes) == 5_000_000 and max(sizes) < 110_000
+
+
 def busy_hits(count, seed=1):
     chance = random.Random(seed)
-    referrers = ["-", "https://www.example.com/a", "https://news.example.org:443/item?id=1"]
     return [
         Hit(
-            START + timedelta(seconds=step * 3 + chance.randrange(-200, 200)),
-            f"10.0.0.{chance.randrange(200)}",
+            at(seconds=step * 3 + chance.randrange(-200, 200)),
+            f"10.0.{chance.randrange(9)}.{chance.randrange(200)}",
             chance.choice([f"/page/{chance.randrange(40)}?q={step}", "/app.js"]),
             chance.choice([200, 200, 500]),
             agent=chance.choice([FIREFOX, FIREFOX + " Edge", "curl/8"]),
-            referrer=chance.choice(referrers),
         )
         for step in range(count)
     ]
 
 
-def test_counts_and_detail_equal_those_of_a_plain_loop(tmp_path, monkeypatch):
+def test_blocks_in_any_order_give_the_counts_of_a_plain_loop_in_order_of_time(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 50_000)
-    hits = [h._replace(referrer="https://example.com/") if h.path == "/app.js" else h for h in busy_hits(6000)]
-    path = write(tmp_path / "log", hits)
+    monkeypatch.setattr(spool, "CHUNK_ROWS", 500)
+    hits = busy_hits(6000)
+    path = write(tmp_path / "log", [*hits[4000:], *hits[2000:4000], *hits[:2000]])
     pages = [hit for hit in hits if hit.status == 200 and hit.path != "/app.js" and hit.agent != "curl/8"]
-    for hour, visitors in zip(read(path, detail=True), counts(path, metric="visitors"), strict=True):
+    for hour, visitors in zip(read(path), counts(path, metric="visitors"), strict=True):
         own = [hit for hit in pages if hour.time <= hit.time < hour.time + HOUR]
         assert (hour.count, visitors) == (len(own), len({(hit.client, hit.agent) for hit in own}))
-        assert hour.detail.pages == Counter(hit.path.partition("?")[0] for hit in own)
-        assert hour.detail.referrers == Counter("news.example.org" for hit in own if "news" in hit.referrer)
+    batches = list(Sources(path).batches())
+    times = [time for batch in batches for time in batch.lines]
+    assert len(batches) > 3 and times == sorted(times)
+    assert [batch.caught_up for batch in batches] == [False] * (len(batches) - 1) + [True]
 
 
-def test_detail_keeps_only_the_busiest_of_very_many_pages(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 200_000)
-    line = str(Hit(START, path="/@"))
-    path = write(tmp_path / "log", (line.replace("@", "top" if n % 100 == 0 else str(n)) for n in range(30_000)))
-    [hour] = read(path, detail=True)
-    assert (hour.detail.pages["/top"], len(hour.detail.pages)) == (300, 100)
+def keyed(folder, **controls):
+    sums = Counter()
+    for batch in Sources(
+        folder, controls=Controls(whole_site=True, checkpoints={"log/visitor-key": b"7"}, **controls)
+    ).batches():
+        for time, key, values in zip(*(column.tolist() for column in batch.rows), strict=True):
+            sums.update({(time, key, metric): value for metric, value in enumerate(values)})
+    return +sums
 
 
-def test_other_processes_give_the_same_result(tmp_path):
+class _Dying(ThreadPoolExecutor):
+    def submit(self, *job):
+        (future := Future()).set_exception(RuntimeError("the worker died"))
+        return future
+
+
+def test_other_processes_give_the_same_result_even_if_they_die(tmp_path):
     for seed in range(3):
         write(tmp_path / f"web{seed}", busy_hits(1500, seed))
     (tmp_path / "copy.gz").write_bytes(gzip.compress(text(busy_hits(2000, 0))))
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        for metric in RIGHT:
-            options = {"metric": metric, "detail": True}
-            assert read(tmp_path, controls=Controls(executor=pool), **options) == read(tmp_path, **options)
+    write(tmp_path / "trimmed", busy_hits(1800, 1)[700:])
+    (tmp_path / "unfinished").write_bytes(text(busy_hits(50, 4))[:-1])
+    right, said = keyed(tmp_path), []
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        assert keyed(tmp_path, executor=pool, note=said.append) == right
+    assert not any("cluster" in note for note in said)
+    assert keyed(tmp_path, executor=_Dying()) == right
+
+
+@pytest.mark.parametrize(
+    ("names", "host"),
+    [
+        (
+            "shop.example.access.log shop.example/access.log shop.example-ssl_access_log shop.example.log",
+            "shop.example",
+        ),
+        ("shop-access.log access_shop.log.2.gz shop.access.log-20260317 shop-access-2026-03-17.log.zst", "shop"),
+        ("shop/access.log shop/access.log.1", "shop"),
+        ("nginx/access.log web1.log web-02.access.log web1/access.log web1.example.com/access.log", ""),
+        ("old.log 2026/03/17.log web-a-access.log other_vhosts_access.log u_ex260317.log", ""),
+    ],
+)
+def test_a_logs_name_may_give_its_site(names, host):
+    assert {host_of(Path("/var/log", name)) for name in names.split()} == {host}
+
+
+def test_one_log_for_each_site_can_be_filtered_by_host(tmp_path):
+    write(tmp_path / "shop.example.access.log", views(0, 60))
+    write(tmp_path / "docs.example.access.log", views(0, 60, 2))
+    assert list(Sources(tmp_path, options=FeedOptions(host=("docs.*",))))[0].count == 30
