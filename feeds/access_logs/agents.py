@@ -35,11 +35,11 @@ _SAYS_MACHINE = (
 
 _ADDRESSES = r"(?:\w+://|www\.)\S*|\S*@\S*|\?.*|\d{1,3}(?:\.\d{1,3}){3}(?:[^.\d]|$)"
 _NAMES = (
-    r"([A-Za-z][A-Za-z_-]{0,24}(?i:bot|spider|crawler)[A-Za-z-]{0,16})",
+    r"([A-Za-z][A-Za-z_.-]{0,24}\d{0,2}(?i-u:bot|spider|crawler)[A-Za-z-]{0,16})",
     r"compatible; ?([A-Za-z][A-Za-z _-]{0,30}[A-Za-z])",
     r"^Mozilla.*?((?:HeadlessChrome|Edg|OPR|SamsungBrowser|Firefox|CriOS)/\d{1,4})",
     r"^Mozilla.*?((?:Chrome|Safari)/\d{1,4})",
-    r"^([A-Za-z](?:\d?[A-Za-z]|[ _-]){0,30}\d{0,2}(?-u:\b)(?:/\d{1,4}(?:\.\d{1,4}){0,2})?)",
+    r"^((?:[A-Za-z]\d{0,2}[ _-]?){1,28}(?-u:\b)(?:/\d{1,4}(?:\.\d{1,4}){0,2})?)",
 )
 
 

@@ -33,24 +33,24 @@ _ASSET = (
     rf"^[^?#;]*(?:\.(?i-u:{_EXTENSIONS.replace(' ', '|')})(?:[?#;]| HTTP/[0-9.]+$|$)|/(?:{_ASSET_FOLDERS})"
     r"|\?(?:.*&)?_rsc=)"  # Next.js fetches a page's data like this, mostly for links that nobody has followed
 )
-_PREFETCH = "(?i-u)prefetch|^1$"
+_PREFETCH = "(?i-u)prefetch|^1$"  # Next-Router-Prefetch is 1
 _SITE_IN_REQUEST = r"^([^ ]+ )[A-Za-z]+://[^/ ?]*/?"  # as proxies log it
 _PRIVATE = ascii_only(
     r"^(?:$|(?:0|10|127|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01])|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\.\d"
     r"|(?i-u:::1?$|f[cd]\w\w:|fe80:|::ffff:(?:10|127|172|192\.168)\.|unix|localhost$))"
 )
 _FORWARDED = ascii_only(rf"^\[?{common_log.ADDRESS}")
-_REQUEST = pl.col("request")
+_REQUEST, _TO_THE_END = pl.col("request"), 1 << 30
 _PLACES = [
     _REQUEST,
     (_REQUEST.str.find(" ", literal=True) + 1).fill_null(0).alias("start"),
-    _REQUEST.str.find(" HTTP/", literal=True).fill_null(1 << 30).alias("end"),
+    _REQUEST.str.find(" HTTP/", literal=True).fill_null(_TO_THE_END).alias("end"),
 ]
 _LENGTH = pl.col("end").cast(pl.Int64) - pl.col("start")
 _TARGET = _REQUEST.str.slice("start", _LENGTH.clip(0))
-_PATH = _REQUEST.str.head(_REQUEST.str.find("[?#;]").fill_null(1 << 30))
+_PATH = _REQUEST.str.head(_REQUEST.str.find("[?#;]").fill_null(_TO_THE_END))
 _WITHOUT_PORT = r"^\[?(\d+\.[\d.]+|[^\], ]+)"
-_HOST = r"(?:[\w+-]+://)(?:[^/?#@]*@)?{}((?:[\w-]+\.)*[A-Za-z][\w-]*)\.?(?::\d*)?(?:[/?#]|$)"
+_HOST = r"[\w+-]+://(?:[^/?#@]*@)?{}((?:[\w-]+\.)*[A-Za-z][\w-]*)\.?(?::\d*)?(?:[/?#]|$)"
 _NOT_A_NAME = r"[0-9]+[.-][0-9]+[.-][0-9]+[.-][0-9]+|^.{254}"
 
 _SCHEMA = {
@@ -116,13 +116,14 @@ def classify(table: pl.DataFrame, host: str, rules: Rules, account: Account) -> 
         asked = counted & ~assets & ~prefetches & (status != 206) & (gets | rules.whole_site)
         some = table.filter(asked)
         some = some.with_columns(agent=_field(some, "agent"))
-        machines = (are_machines(some["agent"]) & some["agent"].is_not_null()).to_numpy()
-        kinds = np.where(machines & (options.metric != "requests"), MACHINE, np.where(gets[asked], PAGE, ACTION))
+        account.agents_seen |= some["agent"].count() > 0
+        kinds = np.where(gets[asked], np.uint8(PAGE), np.uint8(ACTION))
+        if options.metric != "requests":
+            kinds[(are_machines(some["agent"]) & some["agent"].is_not_null()).to_numpy()] = MACHINE
         kind[asked] = kinds
-        parts.append(_in_full(some.with_columns(kind=kind[asked]), rules))
-    account.agents_seen = account.agents_seen or bool(
-        (parts and not parts[0]["anonymous"].all()) or _field(table.head(100), "agent").count()
-    )
+        some = some.hstack([pl.Series("kind", kinds)])
+        parts.append(_in_full(some if rules.whole_site else some.filter(kinds == PAGE), rules))
+    account.agents_seen = account.agents_seen or _field(table.head(100), "agent").count() > 0
 
     if views:
         leave_out("not GET", ~gets)
@@ -134,6 +135,8 @@ def classify(table: pl.DataFrame, host: str, rules: Rules, account: Account) -> 
         leave_out("not 5xx", status // 100 != 5)
     account.requests += len(table)
     account.counted += int(np.count_nonzero(counted))
+    if not rules.whole_site:
+        kind[kind == MACHINE] = OTHER
     parts.append(_summed(table, kind, rules.whole_site))
     return parts
 

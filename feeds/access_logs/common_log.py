@@ -57,9 +57,7 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
         return None
     usual = sorted(samples, key=lambda line: line.count(b'"'))[len(samples) // 2]
     stamp = _ISO_STAMP if usual.partition(b'"')[0][-_ISO_STAMP:].startswith(b"[") else _STAMP
-    schema, columns, fits = _layout(
-        min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp, b"\\" in text and b'\\"' in text
-    )
+    schema, columns, fits = _layout(min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp, b"\\" in text)
     pieces = pl.read_csv(
         text, separator='"', quote_char=None, has_header=False, schema=schema, truncate_ragged_lines=True,
         missing_columns="insert", extra_columns="ignore",

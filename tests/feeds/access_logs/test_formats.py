@@ -106,6 +106,7 @@ FORMATS = {
         f"{h.time:%Y/%m/%d %H:%M:%S}.123\tINFO\thttp.log.access.log0\thandled request\t"
         + json.dumps({key: json.loads(caddy(h))[key] for key in ("request", "status")})
     ),
+    "caddy console, common time": lambda h: f"{h.stamp}\t" + FORMATS["caddy console"](h).partition("\t")[2],
     "traefik json": lambda h: json.dumps(
         {"ClientAddr": port(h), "DownstreamStatus": h.status, "OriginStatus": 0, "RequestMethod": h.method}
         | {"RequestPath": h.path, "StartUTC": h.iso + ".123456789Z", "request_User-Agent": h.agent, "msg": ""}
@@ -262,6 +263,10 @@ def test_mixed_formats_give_the_rows_that_each_line_gives_alone():
     together = parsed(lines, whole_site=True)
     assert together.requests.filter(pl.col("kind") <= MACHINE).equals(alone.filter(pl.col("kind") <= MACHINE))
     assert (together.requests["requests"].sum(), together.account.unreadable) == (len(lines) - 3, 3)
+
+
+def test_a_number_past_64_bits_does_not_spoil_its_line():
+    assert_right(caddy(hit, trace=10**38) for hit in HITS)
 
 
 def test_a_key_that_only_one_line_has_is_read():
