@@ -100,14 +100,6 @@ def against_duckdb(job, source, metric="pages", reader=FROM_COMBINED, query=None
     return Result(job, command_seconds(*ours), peer=name, theirs=command_seconds(*peer))
 
 
-def feed_seconds(log, detail):
-    script = (
-        "import sys; from feeds.options import FeedOptions; from feeds.sources import Sources;"
-        f"list(Sources(sys.argv[1], options=FeedOptions(detail={detail})))"
-    )
-    return command_seconds(sys.executable, "-c", script, log)
-
-
 def run(folder):
     log = folder / "access.log"
     for count in (LINES // 10, LINES):
@@ -121,7 +113,6 @@ def run(folder):
         yield Result(pages.job, pages.ours, peer="GoAccess", theirs=command_seconds(*goaccess, repeats=1))
     for metric in list(METRICS)[1:]:
         yield against_duckdb(f"count {metric}, {size}", log, metric)
-    yield Result(f"page detail, {size}", feed_seconds(log, True), peer="without it", theirs=feed_seconds(log, False))
 
     yield against_duckdb(f"gzip, {size}", write(folder / "access.log.gz", lines(LINES)))
     yield against_duckdb(f"JSON, {size}", write(log, lines(LINES, JSON)), reader=FROM_JSON)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from feeds import Controls, FeedError, FeedOptions, Sources
+from feeds import Controls, FeedError, Sources
 from feeds.access_logs import blocks, spool
 from feeds.access_logs.discovery import host_of
 from feeds.access_logs.fingerprints import Checkpoint
@@ -251,4 +251,4 @@ def test_a_logs_name_may_give_its_site(names, host):
 def test_one_log_for_each_site_can_be_filtered_by_host(tmp_path):
     write(tmp_path / "shop.example.access.log", views(0, 60))
     write(tmp_path / "docs.example.access.log", views(0, 60, 2))
-    assert list(Sources(tmp_path, options=FeedOptions(host=("docs.*",))))[0].count == 30
+    assert counts(tmp_path, host=("docs.*",)) == [30]
