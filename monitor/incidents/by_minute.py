@@ -8,7 +8,7 @@ from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
 from monitor.incidents.cases import RETIRED_AFTER, Cases
 from monitor.incidents.incident import Kind
-from monitor.incidents.limits import TRICKLE, Limits
+from monitor.incidents.limits import Limits
 from monitor.incidents.locate import locate
 from monitor.incidents.places import (
     DENIED_RATE,
@@ -20,6 +20,7 @@ from monitor.incidents.places import (
     SHARE,
     VIEWS_EACH,
     VISITOR_RATE,
+    lineage,
 )
 from monitor.incidents.recent import Due
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, Ending, State
@@ -36,6 +37,7 @@ _SPOILED = {
 }
 _ACCEPTED_AFTER = 3 * DAY_SECONDS
 _LONGEST_FALL = 12 * HOUR_SECONDS  # a place whose absence takes longer to show is too quiet to be steady
+_SAME_ONSET = 15 * MINUTE_SECONDS
 _LONGEST_RUN = 3 * DAY_SECONDS
 _CHOSEN_EVERY = 12 * HOUR_SECONDS  # and after every hour of the first day
 
@@ -78,17 +80,15 @@ class ByMinute:
                 self._follow(state.places.busiest(table, lately, table.seconds[first : index + 1].sum() / 60))
                 state.chosen = end
             state.places.learn(table.keyed(index), site, table.seconds.item(index), self._usable(start))
+            state.places.hours += table.seconds.item(index) / HOUR_SECONDS
         if planned:
             state.cusums.peak[:] = 0.0
         if start // DAY_SECONDS != end // DAY_SECONDS:
             state.cusums.end_day()
             state.cusums.total[(state.cusums.since < end - _LONGEST_RUN)] = 0.0
         for case in self._cases.open:
-            if case.test == FAILING:
-                counts = state.recent.totals(case.start, case.last).of(np.array([case.key]))[0].tolist()
-                case.failure_share = counts[FAILED] / (counts[FAILED] + counts[SESSIONS] + 2)
-            if known and case.test is not None and (ending := self._has_lasted(case)):
-                self._end(case, ending)
+            if known and case.test is not None:
+                self._review(case)
 
     def begin_period(self) -> None:
         self._limits = None
@@ -134,9 +134,9 @@ class ByMinute:
     def _raise(self, test: int, key: int, start: int) -> None:
         """A test has crossed its limit: open a case, or move the one that it belongs to."""
         table, state, cases = self._table, self._state, self._cases
-        is_share = test == FALLING and dimension_of(key) not in ("site", "host")
+        is_share = _is_share(test, key)
         same = [case for case in cases.open if case.test == test]
-        if wider := next((case for case in same if cases.holds(case.key, key)), None):
+        if wider := next((case for each in lineage(table, key) for case in same if case.key == each), None):
             # It may yet prove to be narrower, until it has had an hour, at a place with many visitors.
             is_settled = is_share or state.now - wider.raised >= HOUR_SECONDS > 6 * (state.now - start)
             state.cusums.held[test, self._column(key)] = is_settled and key != wider.key
@@ -147,9 +147,9 @@ class ByMinute:
             place = key if test == CRAWLING or self._is_missing(key, start) else None
         else:
             place = locate(table, state, test, key, start, [case.key for case in same])
-        if place is None or any(case.key == place for case in same):
+        if place is None or any(case.key == place or (not wider and cases.holds(case.key, place)) for case in same):
             return
-        parts = [case for case in same if cases.related(case.key, place)]
+        parts = [case for case in same if case is wider or self._is_part(case, place, start)]
         start = min([start, *(case.start for case in parts)])
         if test in (FAILING, FALLING):
             parts += [case for case in cases.open if case not in parts and self._is_same_fall(case, place, start)]
@@ -166,10 +166,18 @@ class ByMinute:
         times = np.sort(np.repeat(time[keys == key], counts[keys == key, FAILED].clip(0, 2)))
         return bool((np.diff(times) < HOUR_SECONDS).any())
 
+    def _is_part(self, case: Case, place: int, start: int) -> bool:
+        """A narrower case of the same test is this fault too, unless the rest did well for most of its time."""
+        if case.test is None or not self._cases.holds(place, case.key):
+            return False
+        if case.start >= start - _SAME_ONSET or _is_share(case.test, case.key):
+            return case.start >= start - _SAME_ONSET
+        return locate(self._table, self._state, case.test, case.key, case.start) != case.key
+
     def _is_same_fall(self, case: Case, place: int, start: int) -> bool:
         """Whether it is this fault, seen first by a model, or as missing visitors."""
-        began_with_it = case.start >= start - 2 * max(self._table.period.total_seconds(), HOUR_SECONDS)
-        if case.kind not in ("drop", "silence") or not began_with_it:
+        slack = 2 * max(self._table.period.total_seconds(), HOUR_SECONDS) if case.test is None else _SAME_ONSET
+        if case.kind not in ("drop", "silence") or case.start < start - slack:
             return False
         is_much_of_it = self._cases.holds(case.key, place) and self._state.places.part(place, case.key) > 0.25
         return self._cases.holds(place, case.key) or (is_much_of_it and case.test is None)
@@ -192,40 +200,42 @@ class ByMinute:
         came = state.recent.totals(start, state.now).of(np.array([key]))[0]
         return bool(due - 4.0 * (came[SESSIONS] + came[FAILED]) > 10.0) and state.now - start <= _LONGEST_FALL
 
-    def _has_lasted(self, case: Case) -> Ending | None:
-        """How a case ends that has gone on for days. An outage is never accepted as usual."""
-        state, lasted = self._state, self._state.now - case.start
-        if lasted < _ACCEPTED_AFTER:
-            return None
-        counts = state.recent.totals(case.start, state.now).of(np.array([case.key]))[0]
-        if case.test == FAILING and counts[FAILED] >= counts[SESSIONS]:
-            return None
-        is_whole = case.test == FALLING and dimension_of(case.key) in ("site", "host")
-        if is_whole and counts[SESSIONS] <= TRICKLE * state.recent.usual(case.key, case.start, state.now)[0]:
-            return "retired" if case.key != SITE and lasted >= RETIRED_AFTER else None
-        return "accepted"
+    def _review(self, case: Case) -> None:
+        """What has gone on for days becomes usual, unless it is an outage."""
+        state, places, lasted = self._state, self._state.places, self._state.now - case.start
+        totals = state.recent.totals(case.start, state.now)
+        site, counts = totals.of(np.array([SITE, case.key]))
+        if case.test == FAILING:
+            case.failure_share = float(counts[FAILED] / (counts[FAILED] + counts[SESSIONS] + 2))
+        if case.test == FALLING and not _is_share(FALLING, case.key):
+            # Its model accepts a lower level. Only a host's silence is ever given up on.
+            if case.key != SITE and lasted >= RETIRED_AFTER:
+                self._end(case, "retired")
+                self._follow({key for key in places.keys.tolist() if not self._cases.holds(case.key, key)})
+        elif lasted >= _ACCEPTED_AFTER and case.failure_share < 0.5:
+            self._end(case, "accepted")
+            afresh = np.zeros(places.shares.counts.shape, bool)
+            afresh[_SPOILED[case.test][0]] = self._related(case.key)
+            places.shares.forget(afresh)
+            places.learn(totals, site, round(60 * state.recent.minutes(case.start, state.now)), afresh)
 
     def _end(self, case: Case, ending: Ending) -> None:
-        state, cusums = self._state, self._state.cusums
+        state = self._state
         assert case.test is not None
-        if ending != "recovered":
-            case.last = state.now
-        self._cases.end(case, case.last, ending)
-        related = np.array([self._cases.related(case.key, key) for key in state.places.keys.tolist()])
-        others = {each.key for each in self._cases.open if each.test == case.test}
-        cusums.restart(case.test, related & ~np.isin(state.places.keys, list(others)), state.now)
-        cusums.held[:] = False
-        if ending != "recovered":
-            state.places.shares.forget(_SPOILED[case.test][0], related)
-            state.places.hours[related & (state.places.keys == case.key)] = 0.0
+        self._cases.end(case, case.last if ending == "recovered" else state.now, ending)
+        others = [each.key for each in self._cases.open if each.test == case.test]
+        state.cusums.restart(case.test, self._related(case.key) & ~np.isin(state.places.keys, others), state.now)
+        state.cusums.held[:] = False
+
+    def _related(self, place: int) -> Mask:
+        return np.array([self._cases.related(place, key) for key in self._state.places.keys.tolist()])
 
     def _usable(self, start: int) -> Mask:
         places = self._state.places
         usable = np.ones(places.shares.counts.shape, bool)
         for case in self._cases.since(start):
             everywhere = case.test in (None, FALLING) and dimension_of(case.key) != "section"
-            related = [everywhere or self._cases.related(case.key, key) for key in places.keys.tolist()]
-            usable[np.ix_(_SPOILED[case.test], related)] = False
+            usable[_SPOILED[case.test]] &= False if everywhere else ~self._related(case.key)
         return usable
 
     def _follow(self, wanted: set[int]) -> None:
@@ -237,3 +247,8 @@ class ByMinute:
 
     def _column(self, key: int) -> int:
         return int(self._state.places.keys.searchsorted(key))
+
+
+def _is_share(test: int | None, key: int) -> bool:
+    """Whether it looks for a fall in a share of the parent's visitors."""
+    return test == FALLING and dimension_of(key) not in ("site", "host")

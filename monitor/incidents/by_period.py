@@ -142,10 +142,14 @@ class ByPeriod:
         if began < start or not alert.start:
             case.lead_up = alert.observed - (reading.count or 0), max(alert.usual - reading.usual, 0.0)
         _recount(case, reading, now)
-        if not (others := [each for each in self._cases.since(began - 1) if self._bears_on(each, case)]):
+        if not (
+            others := [
+                each for each in self._state.cases if each.explains_until >= began and self._bears_on(each, case)
+            ]
+        ):
             return case
         # Other cases account for its earlier periods, and perhaps for a part of this one.
-        left = 1.0 - sum(self._part(each.key, key) for each in others if each.end is None or each.end > start)
+        left = 1.0 - sum(self._part(each.key, key) for each in others if each.explains_until > start)
         case.start, case.lead_up = start, (0, 0.0)
         if left == 1.0 and alert.kind == "silence":
             case.start = max(each.end or start for each in others)

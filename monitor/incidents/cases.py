@@ -60,6 +60,5 @@ class Cases:
         self._log.put(self._describe(case))
 
     def forget_old(self) -> None:
-        """An ended case is kept while it may still explain what a model says of its periods."""
         kept = max(2 * DAY_SECONDS, 3 * int(self._table.period.total_seconds()))
-        self._state.cases = self.since(self._state.now - kept)
+        self._state.cases = [case for case in self._state.cases if case.explains_until > self._state.now - kept]

@@ -36,7 +36,6 @@ _SLOWER = 110.0  # three times, as log_time counts
 _QUICK = 550.0  # a quarter of a second is never slow
 _LEAST_TIME_VARIANCE = 70.0**2
 REQUESTS_A_CLUMP = 10.0
-TRICKLE = 0.05  # of the usual visitors, which is still silence
 
 
 def slow_from(places: Places) -> Floats:
@@ -57,6 +56,12 @@ class Limits:
             if case.end is None and case.test is not None:
                 is_open[case.test, column := places.column(case.key)] = True
                 broken[column] = max(broken[column], min(case.failure_share, 0.9))
+        # Failures that have a case are no evidence about the places above it.
+        self._nested: list[tuple[int, int]] = []
+        for inner in np.flatnonzero(is_open[FAILING]).tolist():
+            outer = inner
+            while outer and (outer == inner or not is_open[FAILING, outer]):
+                self._nested.append((outer := places.parents.item(outer), inner))
         usual = (places.shares.counts[FAILURE_SHARE] + 0.2) / (exposure[FAILURE_SHARE] + 20.0)
         usual = np.minimum(np.maximum(usual, _LEAST_FAILURE_SHARE), 0.9)
         broken = np.maximum(broken, 1.0 - (1.0 - usual) ** 5)
@@ -92,6 +97,10 @@ class Limits:
         steps = np.zeros((counts.shape[1], *self.limits.shape))
         served = np.maximum(counts[SESSIONS], counts[ACTIVE] > 0)
         steps[:, FAILING] = self._failed * counts[FAILED] + self._served * served - _FADE
+        for outer, inner in self._nested:
+            steps[:, FAILING, outer] -= self._failed[outer] * np.minimum(
+                counts[FAILED, :, inner], counts[FAILED, :, outer]
+            )
         came = served + counts[FAILED]
         if self._by_requests:
             came[:, 0] = np.ceil(counts[REQUESTS, :, 0] / REQUESTS_A_CLUMP)

@@ -1,6 +1,7 @@
 """Finds the narrowest place that explains what a test has seen."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,24 +18,34 @@ _LEAST_REST = 0.25  # of the harm, and three visitors' worth, for it to be anoth
 def locate(table: CountTable, state: State, test: int, key: int, start: int, known: Collection[int] = ()) -> int | None:
     """The place, or None if the `known` places account for it all. Its test crossed at `key`."""
     harm, visitors = _harm(state, test, start)
-    place, is_stricken = key, False
-    for above in lineage(table, key):
-        if harm.get(above, 0.0) > NEARLY_ALL * visitors.get(above, 0.0):
-            place, is_stricken = above, True
-    if not is_stricken and any(place in lineage(table, each) for each in known):
+
+    def is_alike(part: int, whole: int) -> bool:
+        """Whether the rest of the whole fares about as badly as that part."""
+        rest = [each for each in harm if each != part and _is_part(table, state, each, whole)]
+        share = min(harm.get(part, 0.0) / max(visitors.get(part, 0.0), 1e-9), 1.0)
+        elsewhere, others = sum(harm[each] for each in rest), sum(visitors[each] for each in rest)
+        return test != LOGINS and elsewhere >= 1.0 and elsewhere > (0.3 + 0.45 * share) * share * others
+
+    def is_stricken(place: int) -> bool:
+        return harm.get(place, 0.0) > NEARLY_ALL * visitors.get(place, 0.0)
+
+    place = key
+    for part, whole in pairwise(lineage(table, key)):
+        place = whole if is_stricken(whole) or is_alike(part, whole) else place
+    inner = [each for each in known if place in lineage(table, each)]
+    holders = [part for each in inner for part, whole in pairwise(lineage(table, each)) if whole == place]
+    if inner and not is_stricken(place) and not any(is_alike(part, place) for part in holders):
         least = max(3.0, _LEAST_REST * harm.get(place, 0.0))
-        for each, its_own in [(each, harm.get(each, 0.0)) for each in known]:
+        for each, its_own in [(each, harm.get(each, 0.0)) for each in inner]:
             harm |= {above: max(harm[above] - its_own, 0.0) for above in lineage(table, each) if above in harm}
         if harm.get(place, 0.0) < least:
             return None
     while parts := [each for each in harm if _is_part(table, state, each, place)]:
-        *rest, worst = sorted(parts, key=lambda each: (harm[each], table.keys[each].name))
-        elsewhere = sum(harm[each] for each in rest)
-        if harm[worst] < _MOST * max(harm.get(place, 0.0), harm[worst] + elsewhere, 1.0):
+        worst = max(parts, key=lambda each: (harm[each], table.keys[each].name))
+        if harm[worst] < _MOST * max(harm.get(place, 0.0), sum(harm[each] for each in parts), 1.0):
             break
-        if elsewhere > 0.5 * sum(visitors[each] for each in rest):  # the rest is no better, only quieter
-            break
-        if dimension_of(place) == "section" and harm.get(place, 0.0) > NEARLY_ALL * visitors.get(place, 0.0):
+        # A section's own page is in none of its parts.
+        if is_alike(worst, place) or (dimension_of(place) == "section" and is_stricken(place)):
             break
         place = worst
     # A place that is nearly all of its parent goes by the parent's name.

@@ -24,7 +24,7 @@ from feeds.batch import (
     Mask,
     dimension_of,
 )
-from feeds.periods import HOUR_SECONDS, MINUTE_SECONDS, WEEK_SECONDS
+from feeds.periods import MINUTE_SECONDS, WEEK_SECONDS
 from feeds.table import CountTable, Keyed
 from monitor.bayes.poisson import Floats
 from monitor.model.shares import Shares
@@ -100,7 +100,6 @@ class Places(Struct):
         exposure[SHARE] = values[SESSIONS, self.parents]
         exposure[FAILURE_SHARE] += values[FAILED]
         self.shares.learn(values[_COUNTED], exposure, np.exp(-seconds / WEEK_SECONDS), usable)
-        self.hours = self.hours + seconds / HOUR_SECONDS
 
     def busiest(self, table: CountTable, lately: Keyed, minutes: float) -> set[int]:
         """Of those followed, and those in `lately`, which covers that many minutes."""

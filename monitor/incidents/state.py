@@ -1,5 +1,6 @@
 """All that the judge remembers, and its stored form."""
 
+import math
 import zlib
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 from msgspec import MsgspecError, Struct, field, msgpack
 
 from feeds.batch import Ints
+from feeds.periods import WEEK_SECONDS
 from feeds.table import CountTable
 from monitor.incidents.cusums import Cusums
 from monitor.incidents.incident import Kind
@@ -44,6 +46,13 @@ class Case(Struct, kw_only=True):
     onset: Turn | None = None  # where its minutes show a better start and end than its periods
     recovery: Turn | None = None
     members: list[int] = field(default_factory=list)  # the keys that moved together, where the whole did not
+
+    @property
+    def explains_until(self) -> float:
+        """The models take days longer to accept a fall than a place does."""
+        if self.end is None:
+            return math.inf
+        return self.end + WEEK_SECONDS * (self.test == FALLING and self.ending in ("accepted", "retired"))
 
 
 class State(Struct):

@@ -27,7 +27,6 @@ from monitor.formats import format_duration, format_time, noun_of, plural
 from monitor.incidents.causes import cause_of_change, largest, listed, mostly, name_of
 from monitor.incidents.cost import Cost, Visit, against_usual, of_failures
 from monitor.incidents.incident import Incident
-from monitor.incidents.limits import TRICKLE
 from monitor.incidents.places import (
     DENIED_RATE,
     FAILURE_SHARE,
@@ -44,6 +43,7 @@ _ENDINGS = {
     "retired": ". It is no longer followed",
     "merged": ". It goes on as part of a wider incident",
 }
+_TRICKLE = 0.05  # of the usual visitors, which is still silence
 _MUTE_SECONDS = 180  # the judge is up to that far behind the clock
 _SURELY_MISSED = 10.0  # visitors
 _HEAVY, _LEAST_HEAVY = 10.0, 100.0  # machines matter at that many times all usual requests, and that many a minute
@@ -141,7 +141,7 @@ class Wording:
         came = f"{plural(counts[SESSIONS], 'visitor') if counts[SESSIONS] else 'no visitors'} {self._when(case)}"
         verb = "sent" if dimension == "referrer" else "had"
         message = f"{self._subject(case.key)} {'' if case.end else 'has '}{verb} {came}, {_usually(due)}"
-        if dimension not in ("site", "host") or counts[SESSIONS] > TRICKLE * due:
+        if dimension not in ("site", "host") or counts[SESSIONS] > _TRICKLE * due:
             return replace(incident, message=message)
         requests, were = counts[REQUESTS], "were" if case.end else "are"
         if requests <= counts[ACTIVE] + 2:

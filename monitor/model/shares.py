@@ -47,9 +47,9 @@ class Shares(Struct):
         self.squares = kept * self.squares + compared * error
         self.periods = kept * self.periods + compared
 
-    def forget(self, measure: int, columns: Mask) -> None:
+    def forget(self, chosen: Mask) -> None:
         for sums in (self.counts, self.exposure, self.squares, self.periods):
-            sums[measure, columns] = 0.0
+            sums[chosen] = 0.0
 
     def rearranged(self, columns: Ints) -> Self:
         """With those columns, where -1 is a new key."""

@@ -88,6 +88,7 @@ def log_table(visitors, days=10):
     ]
     minutes = each.time.to_numpy() // 60 * 60
     rows = Rows.joined([Rows(minutes, key, values).take(np.asarray(chosen)) for key, chosen in parts])
+    rows.values[rows.key & 7 == DIMENSIONS.index("referrer"), 4:] = 0  # a referrer has only pages and sessions
     rows = rows.take(np.argsort(rows.time, kind="stable"))
     for index, start in enumerate(table.edges[:-1].tolist()):
         block = Keyed.summed(*between(rows, start, start + HOUR)[1:])

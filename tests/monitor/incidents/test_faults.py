@@ -75,12 +75,20 @@ def test_two_faults_are_two_incidents():
     assert [each.where for each in incidents(site)] == ["shop.example/checkout", "shop.example/search"]
 
 
-def test_a_fault_that_spreads_keeps_its_id():
-    run = Run(*log_table(failing(failing(SITE, 60, section="/checkout"), 30, start=AT + HOUR)))
-    (before,) = run.until(AT + HOUR)
+def test_a_fault_that_proves_wider_keeps_its_id():
+    site = failing(SITE, 60, host="docs.example")
+    run = Run(*log_table(site[~during(site, 15, host="docs.example", section="/")]))
+    (before,) = run.until(AT + 15 * MINUTE)
     (after,) = run.until()
-    assert (before.where, after.where) == ("shop.example/checkout", "")
+    assert (before.where, after.where) == ("docs.example/guide", "docs.example")
     assert (after.id, after.start, after.raised) == (before.id, before.start, before.raised)
+
+
+def test_an_outage_during_a_longer_fault_is_its_own_incident():
+    section, site = incidents(failing(failing(SITE, 180, section="/products"), 20, 502, AT + HOUR))
+    assert (section.where, site.where) == ("shop.example/products", "")
+    assert_lasted(section, 180)
+    assert minutes_after(site.end) == pytest.approx(80, abs=3)
 
 
 @pytest.mark.parametrize("minutes", [25, 100, 400])
@@ -217,3 +225,17 @@ def test_unknown_time_is_no_silence():
     table, rows = log_table(SITE[~during(SITE, 180, START + 9 * DAY)])
     table.seconds[9 * 24 : 9 * 24 + 3] = 0
     assert Run(table, rows).until() == []
+
+
+def test_a_share_of_failures_that_lasts_is_accepted_once():
+    site = visits(60, days=6)
+    site.loc[(site.time > START + DAY) & (site.index % 3 == 0), "status"] = 404
+    (found,) = incidents(site, days=6)
+    assert "new level" in found.message
+
+
+def test_a_host_that_has_moved_away_is_retired():
+    site = visits(60, days=26)
+    (found,) = incidents(site[~during(site, 99_999, host="docs.example")], days=26)
+    assert (found.where, found.kind, found.is_open) == ("docs.example", "silence", False)
+    assert minutes_after(found.end) == pytest.approx(14 * 1440, abs=60)
