@@ -207,6 +207,7 @@ class ByMinute:
         site, counts = totals.of(np.array([SITE, case.key]))
         if case.test == FAILING:
             case.failure_share = float(counts[FAILED] / (counts[FAILED] + counts[SESSIONS] + 2))
+            case.failure_rate = float(counts[FAILED] / ((case.last - case.start) / MINUTE_SECONDS + 30))
         if case.test == FALLING and not _is_share(FALLING, case.key):
             # Its model accepts a lower level. Only a host's silence is ever given up on.
             if case.key != SITE and lasted >= RETIRED_AFTER:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-import numpy as np
-
 from feeds.batch import LOG_METRICS, SITE, Rows
 from feeds.periods import HOUR, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feeds.batch import ACTIVE, DENIED, FAILED, LOG_TIME, MACHINES, REQUESTS, SESSIONS, TIMED
+from feeds.batch import ACTIVE, DENIED, ERRORS, FAILED, LOG_TIME, MACHINES, REQUESTS, SESSIONS, TIMED, dimension_of
 from monitor.bayes.poisson import Floats
 from monitor.incidents.places import (
     DENIED_RATE,
@@ -52,9 +52,12 @@ class Limits:
         self.open = is_open = np.zeros(cusums.total.shape, bool)
         # Each visitor is a trial, of the usual share of failures against a broken one. A busy place can show less.
         broken = 3.0 / np.minimum(np.maximum(mean[VISITOR_RATE], 5.0), 30.0)
+        self._fade = np.full(len(broken), _FADE)
         for case in state.cases:
             if case.end is None and case.test is not None:
                 is_open[case.test, column := places.column(case.key)] = True
+                if dimension_of(case.key) == "section":  # it may never be asked for again
+                    self._fade[column] += case.failure_rate / 2
                 broken[column] = max(broken[column], min(case.failure_share, 0.9))
         # Failures that have a case are no evidence about the places above it.
         self._nested: list[tuple[int, int]] = []
@@ -96,7 +99,9 @@ class Limits:
         """From counts by metric, minute and place, to steps by minute, test and place."""
         steps = np.zeros((counts.shape[1], *self.limits.shape))
         served = np.maximum(counts[SESSIONS], counts[ACTIVE] > 0)
-        steps[:, FAILING] = self._failed * counts[FAILED] + self._served * served - _FADE
+        # A client that goes on failing is not counted again, but keeps a case open.
+        failed = np.maximum(counts[FAILED], (counts[ERRORS] > 0) & (served == 0) & self.open[FAILING])
+        steps[:, FAILING] = self._failed * failed + self._served * served - self._fade
         for outer, inner in self._nested:
             steps[:, FAILING, outer] -= self._failed[outer] * np.minimum(
                 counts[FAILED, :, inner], counts[FAILED, :, outer]

@@ -12,6 +12,7 @@ from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, VIEWS_EACH, line
 from monitor.incidents.state import FAILING, LOGINS, SLOW, State
 
 _MOST = 0.75  # of the harm, for one part to be blamed
+_ENOUGH = 20.0  # visitors, to blame a part where only some are harmed
 _LEAST_REST = 0.25  # of the harm, and three visitors' worth, for it to be another fault than those already known
 
 
@@ -43,6 +44,8 @@ def locate(table: CountTable, state: State, test: int, key: int, start: int, kno
     while parts := [each for each in harm if _is_part(table, state, each, place)]:
         worst = max(parts, key=lambda each: (harm[each], table.keys[each].name))
         if harm[worst] < _MOST * max(harm.get(place, 0.0), sum(harm[each] for each in parts), 1.0):
+            break
+        if harm[worst] < _ENOUGH and not is_stricken(worst):
             break
         # A section's own page is in none of its parts.
         if is_alike(worst, place) or (dimension_of(place) == "section" and is_stricken(place)):

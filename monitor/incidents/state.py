@@ -34,6 +34,7 @@ class Case(Struct, kw_only=True):
     end: int | None = None
     ending: Ending = "recovered"
     failure_share: float = 0.0  # up to the last period's end
+    failure_rate: float = 0.0  # visitors a minute
 
     # For one that a model found, in the model's own metric:
     metric: str = ""

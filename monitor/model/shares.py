@@ -6,14 +6,11 @@ import numpy as np
 from msgspec import Struct
 
 from feeds.batch import Ints, Mask
-from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
-
-_JEFFREYS = 0.5
 
 
 class Shares(Struct):
-    """Counts are Poisson in share × exposure, so each share has a Gamma posterior. A column is a key."""
+    """Counts are Poisson in share × exposure, so a share's posterior is Gamma(counts, exposure). A column is a key."""
 
     counts: Floats
     exposure: Floats
@@ -33,9 +30,6 @@ class Shares(Struct):
     def variance(self) -> Floats:
         """Of a count, for each unit of exposure. It is the mean where counts are truly Poisson."""
         return self.squares / np.maximum(self.periods, 1.0)
-
-    def posterior(self, measure: int, column: int) -> Gamma:
-        return Gamma(self.counts.item(measure, column) + _JEFFREYS, self.exposure.item(measure, column) + _JEFFREYS)
 
     def learn(self, counts: Floats, exposure: Floats, discount: float, usable: Mask) -> None:
         """Take in one period. A share that is not usable in it neither learns nor forgets."""

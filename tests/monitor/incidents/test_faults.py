@@ -239,3 +239,9 @@ def test_a_host_that_has_moved_away_is_retired():
     (found,) = incidents(site[~during(site, 99_999, host="docs.example")], days=26)
     assert (found.where, found.kind, found.is_open) == ("docs.example", "silence", False)
     assert minutes_after(found.end) == pytest.approx(14 * 1440, abs=60)
+
+
+def test_a_failing_section_that_nobody_asks_for_again_ends_at_its_last_failure():
+    site = crowd(SITE, 30, 30, host="shop.example", section="/offer", status=500)
+    (found,) = Run(*log_table(site)).until(AT + 150 * MINUTE)
+    assert found.end.timestamp() == pytest.approx(site.time.iloc[-1], abs=MINUTE)
