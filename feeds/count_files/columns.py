@@ -42,6 +42,8 @@ class Columns:
         self.table = table
         self.names = [names.plain(name) for name in table.names]
         self.samples = [_sample(cells) for cells in table.columns]
+        # Then no column under another name is taken for times, however like epoch times its numbers are.
+        self._has_times = any(map(names.is_time, table.names)) or any(is_time(top[0]) for top in self.samples if top)
 
     def title(self, column: int) -> str:
         name = self.table.names[column]
@@ -65,7 +67,7 @@ class Columns:
         free = [each for each in free if each != hours]
         numbers = [each for each in free if self._holds_counts(each)]
         if not time:
-            self._check_timeless(free, has_counts=chosen is not None or bool(numbers))
+            self._check_timeless(free, has_counts=(chosen is not None or bool(numbers)) and not (options.by or by_row))
         for option, name, found in ("--column", options.column, by_row or metric or chosen), ("--by", options.by, key):
             if name and found is None:
                 raise NotCountsError(f"{source}: has no column {shown(name)}; {option} takes {self.titles(every)}")
@@ -125,7 +127,8 @@ class Columns:
         name, sample = self.table.names[column], self.samples[column]
         if self._index_unit(column) or self._mostly(column, [is_time(cell) for cell in sample]):
             return True
-        if not names.is_time(name) and (names.count_rank(name) < names.UNNAMED or names.is_no_count(name)):
+        is_otherwise = names.count_rank(name) < names.UNNAMED or names.is_no_count(name)
+        if not names.is_time(name) and (is_otherwise or (name and self._has_times)):
             return False
         is_alone = len(self.names) == 1 and not name
         serial = names.is_time(name) or (not name and column == 0 and not is_alone)

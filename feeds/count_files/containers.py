@@ -89,16 +89,17 @@ def _read_zip(content: bytes, source: str) -> Iterator[Table]:
         check_limit(source, sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes")
         members = archive.namelist()
         if "mimetype" in members or any(member.startswith("xl/") for member in members):
-            for member in filter(re.compile(r"xl/worksheets/|content\.xml").match, members):
-                check_size(source, *_extent(archive.read(member)), MAX_VALUES)
+            parts = map(archive.read, filter(re.compile(r"xl/worksheets/|content\.xml").match, members))
+            cells = sum(_area(sheet) for part in parts for sheet in part.split(b"<table:table "))
+            check_limit(source, cells, MAX_VALUES, "cells")
             yield from _read_workbook(content, source)
         exports = [each for each in members if each.lower().endswith((".csv", ".tsv")) and "__MACOSX" not in each]
         for member in list(filter(PLAUSIBLE_TOTALS.search, exports)) or exports:
             yield from _read_text(archive.read(member), f"{source}, {shown(member)}")
 
 
-def _extent(sheet: bytes) -> tuple[int, int]:
-    """The rows and columns that a sheet's values span, for calamine sets memory aside for all that lie between."""
+def _area(sheet: bytes) -> int:
+    """How many cells a sheet's values span, for calamine sets memory aside for all that lie between."""
     rows = columns = row = column = 0
     for cell in re.finditer(rb"""<(?:\w+:)?c [^>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^>]*(?<!/)>""", sheet):
         rows = max(rows, int(cell[2]))
@@ -108,7 +109,7 @@ def _extent(sheet: bytes) -> tuple[int, int]:
         row, column = (row + repeats, 0) if tag[1] == b"row" else (row, column + repeats)
         if b"value-type" in tag[0]:
             rows, columns = row, max(columns, column)
-    return rows, columns
+    return rows * columns
 
 
 def _read_workbook(content: bytes, source: str) -> Iterator[Table]:
@@ -119,6 +120,7 @@ def _read_workbook(content: bytes, source: str) -> Iterator[Table]:
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         check_limit(source, cells := cells + sheet.total_height * sheet.total_width, MAX_VALUES, "cells")
+        check_size(source, 1, sheet.total_width)
         if rows := sheet.to_python(skip_empty_area=False):
             columns = [as_cells(list(column)) for column in zip(*rows, strict=True)]
             where = f"{source}, sheet {shown(name)}" if len(workbook.sheet_names) > 1 else source

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,6 +14,7 @@ import numpy as np
 from feeds.count_files.grids import kinds
 from feeds.count_files.names import UNNAMED, count_rank
 from feeds.count_files.table import (
+    MAX_TABLES,
     MAX_VALUES,
     Conventions,
     NotCountsError,
@@ -42,7 +43,7 @@ def read_json(text: bytes, source: str) -> list[Table]:
     is_record = _is_record(first) or (len(documents) > 1 and not any(map(_is_nested, _children(first))))
     if is_record and not any(pick(first, shape.sign) for shape in RESPONSES):
         return [_from_rows(documents, source, unit="line")]
-    return [table for document in documents for table in _tables(document, source)]
+    return [*islice((table for document in documents for table in _tables(document, source)), MAX_TABLES + 1)]
 
 
 def _lines(text: bytes, source: str, error: Exception) -> list[Any]:
@@ -102,7 +103,7 @@ def _response(document: Any, shape: Response, source: str) -> list[Table]:
         listed = [str(label) for label in pick(series, shape.listed)]
         conventions = Conventions(
             omits_zeros=shape.omits_zeros,
-            increase=shape.increase or bool(INCREASE.search(str(pick(series, shape.query)))),
+            increase=shape.increase or bool(INCREASE.search(str(pick(document, shape.query)))),
             zone=next((_zone(str(name), source) for name in pick(series, shape.zone)), None),
             listed=(*listed[:1], *listed[-1:]),
             asked_until="".join(map(str, pick(series, shape.asked_until))),
@@ -124,10 +125,10 @@ def _search(node: Any, source: str, names: list[str], key: str, depth: int) -> I
         return
     children = _children(node)
     if isinstance(node, list):
-        if key and not _is_nested(node[0]) and count_rank(key) == UNNAMED:  # labels, perhaps, but no table
-            return
         if not isinstance(node[0], dict) or _is_record(node[0]) or not any(map(_is_nested, node[0].values())):
-            yield _from_rows(["null" if row is None else row for row in node], source, names)
+            table = _from_rows(["null" if row is None else row for row in node], source, names)
+            if len(table.columns) > 1 or not key or count_rank(key) < UNNAMED:  # else labels, perhaps, but no table
+                yield table
             return
     elif _is_a_time(next(iter(node))):
         # Matomo gives an empty list for a period without visits.

@@ -30,6 +30,7 @@ from feeds.limits import MAX_COUNT, MAX_KEYS
 from feeds.options import FeedOptions
 from feeds.periods import HOUR_SECONDS
 
+_DOTTED_DATE = re.compile(r"\d\d?\. ?\w+[. ]")
 _DAMAGED_TIME = re.compile(r"\W?\d+([-/.:T]|$)")
 
 
@@ -57,8 +58,8 @@ def read_entries(table: Table, options: FeedOptions, note: Callable[[str], None]
     columns = Columns(table)
     layout = columns.layout(options)
     cells, times = columns.times(layout.time, options.day_first) if layout.time else (None, None)
-    is_dotted = bool(layout.time) and bool(re.match(r"\d\d?\. ?\w+[. ]", "".join(columns.samples[layout.time[0]][:1])))
-    mark = "." if table.separator == ";" or is_dotted else ","
+    dates = columns.samples[layout.time[0]] if layout.time else []
+    mark = "." if table.separator == ";" or any(map(_DOTTED_DATE.match, dates[:1])) else ","  # between thousands
     if cells is not None and times:
         kept = times.valid
         _check_others_hold_no_data(table, layout, cells, kept, mark)
@@ -66,7 +67,7 @@ def read_entries(table: Table, options: FeedOptions, note: Callable[[str], None]
         if (kept & ~is_naive).any() and not options.tz:
             table.refuse(kept & is_naive, cells, "has no offset, though other times do; name its zone with --tz")
     else:
-        kept = _timeless_rows(table, layout)
+        kept = _timeless_rows(table)
     kept = kept & _wanted(columns, layout, kept, options, note)
     if not kept.any():
         raise NotCountsError(f"{table.source}: holds no counts")
@@ -137,10 +138,8 @@ def _check_others_hold_no_data(table: Table, layout: Layout, cells: Cells, timed
             continue
         if _DAMAGED_TIME.match(time):
             raise table.fault(row, time, "is not a time")
-        is_filled = len(kinds(texts).replace(" ", "")) > 1
-        if any(map(_mentions_total, texts)) or not (
-            is_filled if layout.count is None else is_number(texts[layout.count])
-        ):
+        has_data = len(kinds(texts).replace(" ", "")) > 1 if layout.count is None else is_number(texts[layout.count])
+        if not has_data or any(map(_mentions_total, texts)):
             continue
         if layout.count is not None and len(data) and not data[0] < row < data[-1]:
             # Google Analytics' total is of distinct users, so it need not be the sum.
@@ -155,9 +154,7 @@ def _mentions_total(cell: str) -> bool:
     return not cell.startswith("/") and any(map(names.TOTAL.fullmatch, names.plain(cell).split()))
 
 
-def _timeless_rows(table: Table, layout: Layout) -> Mask:
-    if layout.count is None:
-        raise NotCountsError(f"{table.source}: has no column of times, so its rows cannot be counted as visits")
+def _timeless_rows(table: Table) -> Mask:
     is_filled: Mask = np.any([where(cells, bool) for cells in table.columns], axis=0)
     return is_filled & ~where(table.columns[0], lambda cell: cell.startswith("#") or _mentions_total(cell))
 
@@ -172,9 +169,7 @@ def _wanted(columns: Columns, layout: Layout, kept: Mask, options: FeedOptions, 
         if signs <= named.keys():
             tests = [where(named[name], re.compile(cell, re.IGNORECASE).fullmatch) for name, cell in page_view.items()]
             return np.asarray(np.all(tests, axis=0))
-    if not layout.time and "key" in named:
-        return ~where(named["key"], bool)
-    for column in layout.others:
+    for column in layout.others if layout.hours is None else ():
         name, cells = columns.names[column], table.columns[column]
         values = sorted({cell.strip() for cell in pd.unique(cells[kept])[:100]}, key=names.count_rank)
         ranks, listed = [names.count_rank(value) for value in values], ", ".join(map(shown, values[:6]))
@@ -222,7 +217,7 @@ def _keys(body: Table, column: int | None) -> tuple[Ints, dict[int, Key]]:
         return np.full(len(body.lines), SITE), {}
     codes, distinct = pd.factorize(body.columns[column])
     check_limit(body.source, len(distinct), MAX_KEYS, "keys")
-    labels = [cell.strip() for cell in distinct]
+    labels = [re.sub(r"^'(?=[-+=@])", "", cell.strip()) for cell in distinct]  # as guarded for a spreadsheet
     ids = [key_id(label) if label else SITE for label in labels]
     return np.array(ids)[codes], {each: Key("key", label) for each, label in zip(ids, labels, strict=True) if label}
 

@@ -24,7 +24,6 @@ _SPACES = (rb" {2,}", rb"(?i):? +(?!\d\d?:\d\d|[ap]m\b|[-+]\d\d:?\d\d|utc\b|(?<=
 _COMMENT = re.compile(rb"^#[ ~-].*", re.MULTILINE)
 _DUCKDB_TYPES = re.compile("^│.*(?=\n├)".encode(), re.MULTILINE)
 _RULE = re.compile(r"[-+=:─-╿ ]*")
-_MAX_TABLES = 2000
 
 
 def read_grid(text: bytes, source: str) -> Table:
@@ -42,12 +41,14 @@ def read_grid(text: bytes, source: str) -> Table:
     check_size(source, len(ends) - 1, marks // len(ends))
     width = 1 + np.diff(np.searchsorted(np.flatnonzero(characters == ord(separator)), ends), prepend=0).max()
     check_size(source, len(ends) - 1, width)
-    width += b'"' in text  # a quoted line break may hide a cell
+    # A first row of the full width makes pandas refuse a longer one. A quoted line break may hide a cell.
+    width += b'"' in text
+    stream = io.BytesIO(separator.join("x" * width).encode() + b"\n" + text)
     try:
         frame = pd.read_csv(
-            io.BytesIO(text), sep=separator, names=range(width), index_col=False, dtype=object, na_filter=False,
-            skip_blank_lines=False, skipinitialspace=True,
-        )  # fmt: skip
+            stream, sep=separator, names=range(width), dtype=object, na_filter=False, skip_blank_lines=False,
+            skipinitialspace=True,
+        )[1:]  # fmt: skip
     except ValueError as error:
         raise FeedError(f"{source}: has a stray quote: {shown(str(error))}") from error
     columns = [frame[column].to_numpy() for column in frame]
@@ -98,7 +99,6 @@ def kinds(cells: list[str]) -> str:
 def tables_in(grid: Table) -> Iterator[Table]:
     """A report may hold several, and so may exports that were joined end to end."""
     headers = list(_known_headers(grid))
-    check_limit(grid.source, len(headers), _MAX_TABLES, "tables")
     top = grid.take(slice(headers[0] if headers else None))
     if found := _first_row(top):
         header, first, usual = found
@@ -126,7 +126,7 @@ def _known_headers(grid: Table) -> Iterator[int]:
     for row in rows[~where(grid.columns[0][rows], re.compile("#.").match)].tolist():
         own = kinds(grid.row(row))
         following = (grid.row(each) for each in range(row + 1, min(row + 20, len(grid.lines))))
-        below = next((kind for each in following if (kind := kinds(each)) and not each[0].startswith("#")), "")
+        below = next((kind for each in following if (kind := kinds(each)) and not re.match("#[~-]", each[0])), "")
         if re.search("[nt]", below) and (own.count("x") > 1 or len(own) >= len(below)):
             yield row
 

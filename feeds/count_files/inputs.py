@@ -15,7 +15,7 @@ from feeds.count_files.containers import BINARY, not_counts, read_tables
 from feeds.count_files.entries import Entries, read_entries, read_plain
 from feeds.count_files.series import Series, make_series
 from feeds.count_files.steps import find_step
-from feeds.count_files.table import MAX_BYTES, NotCountsError, Table, check_limit, check_size
+from feeds.count_files.table import MAX_BYTES, MAX_TABLES, NotCountsError, Table, check_limit, check_size
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.options import FeedOptions
@@ -51,6 +51,7 @@ class Input:
 
     def _entries(self, tables: list[Table], content: bytes) -> list[Entries]:
         """Those of the best-named counts, and any others that are of other times."""
+        check_limit(self.name, len(tables), MAX_TABLES, "tables")
         found, refusals = [], []
         for table in (table for table in tables if len(table.lines) and table.columns):
             notes: list[str] = []

@@ -20,6 +20,7 @@ _FILLER = {"ga", "nb", "n", "num", "number", "of", "total", "sum", "hourly", "da
 _NO_COUNT = re.compile(
     r"\b(id|index|idx|unnamed|row|table|rank|status|code|port|version|bytes|size|duration|latency|ms|seconds|rate|ratio|"
     r"percent|percentage|pct|avg|average|mean|per(?! (hour|day|minute))|year|month|week|weekday|day of|dow|quarter)\b"
+    r"|^(session|visit|visitor|user|uid)$"
 )
 _TIME = re.compile(
     r"\b(time|timestamp|datetime|date|datehour|day|hour|minute|week|month|ts|t|dt|ds|at|when|period|bucket|epoch|"

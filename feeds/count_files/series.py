@@ -27,7 +27,7 @@ from feeds.periods import WEEK_SECONDS as WEEK
 _NO_LABEL = "as they are; if the clocks went back then, name the zone with --tz"
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Series:
     source: str
     step: int
@@ -42,58 +42,61 @@ def make_series(
     entries: Entries, step: int, options: FeedOptions, written: datetime | None, note: Callable[[str], None]
 ) -> Series:
     """`written` is when a live source was."""
-    frame, source = entries.frame, entries.source
     zone = None if entries.timeless else entries.conventions.zone or options.tz
+    frame = entries.frame
     frame = frame.assign(time=frame.wall * step) if entries.timeless else _placed(entries, step, zone, options)
-    site = frame.loc[slice(None) if frame.in_site.all() else frame.in_site, ["time", "offset", "count", "seconds"]]
+    site = (frame if frame.in_site.all() else frame[frame.in_site])[["time", "offset", "count", "seconds"]]
     if not np.all(np.diff(site.time) > 0):
         if entries.count_title and not options.by and site.time.duplicated().any():
             advice = f"over {entries.label_titles}; --by keeps them apart" if entries.label_titles else _NO_LABEL
-            note(f"{source}: summing the rows of each time {advice}")
-        site = _summed(site, source)
-    site = site.reset_index(drop=True)
-    time, count = site.time.to_numpy(), site["count"].to_numpy()
-    if entries.conventions.increase and len(count) >= 24 and np.all(np.diff(count) >= 0) and count[-1] > count[0]:
-        raise FeedError(f"{source}: only ever rises, like a running total; query sum(increase(...[1h])) with step=1h")
-    if len(count) >= 48 and np.all(np.diff(count) > 0):
-        note(f"{source}: only ever rises; if it is a running total, give the differences instead")
+            note(f"{entries.source}: summing the rows of each time {advice}")
+        site = _summed(site, entries.source)
+    _check_not_cumulative(site["count"].to_numpy(), entries, note)
+    site["seconds"], covered = _coverage(site, step, entries, options, note)
+    keyed = frame[(frame.key != SITE) & (frame["count"] > 0)][["time", "key", "count"]]
+    keyed = keyed[~keyed.time.isin(site.time[site["count"] == UNKNOWN])]
+    series = Series(entries.source, step, site, keyed, entries.keys, covered, entries.timeless)
 
-    gaps = np.diff(time)
-    is_sure = entries.conventions.omits_zeros or not entries.count_title or step == IRREGULAR
-    is_sparse = not entries.timeless and site.seconds.isna().all() and count.all() and np.mean(count == 1) >= 0.05
-    omits_zeros = options.gaps == "zero" or (options.gaps is None and bool(is_sure or is_sparse))
-    lengths = np.full(len(time), step)
-    if step > HOUR:  # the clocks may change within a row
-        lengths[:-1] = np.where(np.abs(gaps - step) <= HOUR, gaps, step)
-    elif step and not omits_zeros:  # older rows may be by the hour
-        hourly = np.append(gaps == HOUR, False)
-        lengths[hourly & np.append(True, hourly[:-1]) & (time % 900 == 0)] = HOUR
-    site["seconds"] = site.seconds.fillna(pd.Series(lengths)).astype(np.int64)
-    absent = gaps - lengths[:-1]
-    is_zero = np.full(len(gaps), omits_zeros or step == IRREGULAR)
-    if omits_zeros and not (is_sure or options.gaps):
-        is_zero = absent <= _longest_plausible(absent, step)
-    for rows, reading, other in (is_zero, "0", "unknown"), (~is_zero, "unknown", "zero"):
-        if not (is_sure or options.gaps) and (number := absent[rows].clip(0).sum() // step):
-            note(f"{source}: taking {number:,} absent rows as {reading}; --gaps {other} says otherwise")
-    if step == IRREGULAR and options.gaps == "unknown":
-        is_zero = absent < HOUR
-
-    covered = np.zeros((0, 2), np.int64)
-    if omits_zeros or step == IRREGULAR:
-        ends = time + np.minimum(site.seconds.to_numpy(), lengths).clip(1)
-        covered = _runs(time, ends, is_zero, count != UNKNOWN)
-    keyed = frame.loc[(frame.key != SITE) & (frame["count"] > 0), ["time", "key", "count"]]
-    series = Series(
-        source=source, step=step, site=site, keyed=keyed[~keyed.time.isin(time[count == UNKNOWN])], keys=entries.keys,
-        covered=covered, timeless=entries.timeless,
-    )  # fmt: skip
     now = None
     if written and not entries.timeless:
         now = to_seconds(written.replace(tzinfo=None) if site.offset.iloc[-1] == NO_ZONE else written)[0]
     if entries.conventions.omits_zeros and len(covered):
         _cover_the_report(series, entries, zone, now)
     return series if now is None else _as_written(series, now)
+
+
+def _check_not_cumulative(count: Ints, entries: Entries, note: Callable[[str], None]) -> None:
+    if len(count) >= 24 and count[-1] > count[0] and np.all(count[1:] >= count[:-1]):
+        if entries.conventions.increase:
+            raise FeedError(f"{entries.source}: only ever rises, like a counter; query its increase() instead")
+        note(f"{entries.source}: only ever rises; if it is a running total, give the differences instead")
+
+
+def _coverage(
+    site: pd.DataFrame, step: int, entries: Entries, options: FeedOptions, note: Callable[[str], None]
+) -> tuple[Ints, Ints]:
+    """The seconds that each row covers, and the stretches in which an absent row is 0."""
+    time, count, stated = (site[name].to_numpy() for name in ("time", "count", "seconds"))
+    is_sure = entries.conventions.omits_zeros or not entries.count_title or step == IRREGULAR
+    is_sparse = not entries.timeless and np.isnan(stated).all() and count.all() and np.mean(count == 1) >= 0.05
+    omits_zeros = options.gaps == "zero" if options.gaps else bool(is_sure or is_sparse)
+    gaps, lengths = np.diff(time), np.full(len(time), step)
+    if step > HOUR:  # the clocks may change within a row
+        lengths[:-1] = np.where(np.abs(gaps - step) <= HOUR, gaps, step)
+    elif IRREGULAR < step < HOUR and not omits_zeros:  # older rows may be by the hour
+        hourly = np.append(gaps == HOUR, False)
+        lengths[hourly & np.append(True, hourly[:-1])] = HOUR
+    seconds, absent = np.where(np.isnan(stated), lengths, stated).astype(np.int64), gaps - lengths[:-1]
+
+    is_zero = np.full(len(gaps), omits_zeros) | (absent < HOUR if step == IRREGULAR else False)
+    if not (is_sure or options.gaps) and absent.any():
+        is_zero = is_zero & (absent <= _longest_plausible(absent, step))
+        for rows, reading, other in (is_zero, "0", "unknown"), (~is_zero, "unknown", "zero"):
+            if number := absent[rows].clip(0).sum() // step:
+                note(f"{entries.source}: taking {number:,} absent rows as {reading}; --gaps {other} says otherwise")
+    if not omits_zeros and step != IRREGULAR:
+        return seconds, np.zeros((0, 2), np.int64)
+    return seconds, _runs(time, time + np.minimum(seconds, lengths).clip(1), is_zero, count != UNKNOWN)
 
 
 def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOptions) -> pd.DataFrame:
@@ -107,14 +110,16 @@ def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOpt
         offset = Clock(zone=zone).offsets_at(instants)
         wall = instants + offset
     stamps = wall
+    # A job may run a little early. But where most rows come late in their step, as at 10:59:59, they mark its end.
+    early = lateness(step) if step and np.median(wall[:1000] % min(step, DAY)) < min(step, DAY) / 2 else 0
     if step >= DAY:
-        wall = (wall + (DAY // 2 if entries.is_epoch else lateness(step))) // DAY * DAY
+        wall = (wall + (DAY // 2 if entries.is_epoch else early)) // DAY * DAY
         offset = np.full(len(wall), NO_ZONE) if zone else offset
         if step == WEEK:  # one that starts on another day goes to the week that holds most of it
-            early = (int(wall.max()) + 3 * DAY) % WEEK >= 4 * DAY
-            wall = floor_to_period(wall + 3 * DAY * early, timedelta(weeks=1))
+            after_thursday = (int(wall.max()) + 3 * DAY) % WEEK >= 4 * DAY
+            wall = floor_to_period(wall + 3 * DAY * after_thursday, timedelta(weeks=1))
     elif IRREGULAR < step <= HOUR:
-        wall = (wall + (step // 2 if entries.conventions.increase else lateness(step))) // step * step
+        wall = (wall + (step // 2 if entries.conventions.increase else early)) // step * step
 
     is_naive = offset == NO_ZONE
     time = wall - np.where(is_naive, 0, offset)
@@ -140,12 +145,12 @@ def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOpt
     if entries.count_title and step != IRREGULAR and not options.sum and not np.all(np.diff(stamps) > 0):
         _check_repeats(frame.assign(stamp=stamps), entries.source)
     if zone and both.any():
-        later = frame[both].assign(
-            time=to_instants(frame.time.to_numpy() + frame.offset.to_numpy(), zone, both).time[both]
-        )
-        later["count"] //= 2
+        later = frame[both].copy()
+        shown = (later.time + later.offset).to_numpy()
+        later["time"] = to_instants(shown, zone, both[both]).time
+        later["offset"], later["count"] = shown - later.time, later["count"] // 2
         frame.loc[both, "count"] -= later["count"].clip(0)
-        frame = pd.concat([frame, later.assign(offset=later.offset + frame.time[both] - later.time)], ignore_index=True)
+        frame = pd.concat([frame, later], ignore_index=True)
     return frame
 
 
@@ -220,15 +225,13 @@ def _as_written(series: Series, written: int) -> Series:
     site = site[site.time <= written].copy()
     time, count, seconds = (site[name].to_numpy() for name in ("time", "count", "seconds"))
     elapsed = max(written - time[-1], SHORTEST_PART_SECONDS)
-    if elapsed < seconds[-1] and not _holds_a_whole_period(
-        count[-2:] / seconds[-2:], elapsed / seconds[-1], series.step
-    ):
+    if elapsed < seconds[-1] and not _is_whole(count[-2:] / seconds[-2:], elapsed / seconds[-1], series.step):
         site.loc[site.index[-1], "seconds"] = elapsed
     covered = series.covered.clip(max=max(written, time[-1] + site.seconds.iloc[-1]))
     return replace(series, site=site, covered=covered[covered[:, 0] < covered[:, 1]])
 
 
-def _holds_a_whole_period(rates: NDArray[np.float64], part: float, step: int) -> bool:
+def _is_whole(rates: NDArray[np.float64], part: float, step: int) -> bool:
     """A job that stamps the past period's count with the present time must not look like a spike every time."""
     share = rates[1] / rates[0] if len(rates) == 2 and rates[0] > 0 else 0
     return bool((step <= HOUR and part**0.5 <= share <= 2) or (part < 0.05 and share > 0.25))

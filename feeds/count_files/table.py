@@ -21,6 +21,7 @@ MAX_COLUMNS = 500
 MAX_CELLS = 15_000_000
 MAX_VALUES = 6_000_000  # in JSON, Parquet or a workbook, where each takes more memory
 MAX_OTHER_ROWS = 50_000  # headers, comments and totals
+MAX_TABLES = 2000
 SAMPLE_ROWS = 200
 
 

@@ -23,7 +23,7 @@ class Response:
     zone: str = ""
     listed: str = ""
     asked_until: str = ""
-    query: str = ""
+    query: str = ""  # from the top of the document
     omits_zeros: bool = False
     increase: bool = False
 
@@ -82,7 +82,7 @@ RESPONSES = (
         names="schema.fields.*.name",
         by_column=True,
         labels="schema.fields.1.labels",
-        query="schema.meta.executedQueryString",
+        query="results.*.frames.*.schema.meta.executedQueryString",
     ),
     # Elasticsearch's date_histogram. The hits beside it are only a sample.
     Response(

@@ -7,6 +7,7 @@ from feeds.errors import FeedError
 from feeds.options import FeedOptions
 from feeds.sources import Sources
 from tests.feeds.count_files.reading import TIMES
+from tests.support import output_of
 
 TENANTS = f"time,tenant,count\n{TIMES[0]},acme,5\n{TIMES[0]},007,5\n{TIMES[1]},acme,6\n"
 
@@ -37,6 +38,15 @@ def test_printed_rows_with_keys_read_back(read):
     printed = f"time,key,count,hours,usual,where\n{TIMES[0]},,12,1.0,9.5,\n{TIMES[0]},acme,5,1.0,4.5,acme\n"
     assert read.counts(printed) == [12]
     assert by_key(read.save(printed), by="key") == {"": [12], "acme": [5]}
+
+
+@pytest.mark.parametrize("command", ["count", "replay --output csv", "replay --output jsonl"])
+def test_the_commands_output_reads_back(read, command):
+    path = read.save(TENANTS.replace("007", "=sum"))
+    printed = read.save(output_of(*command.split(), path, "--by", "tenant"))
+    assert by_key(printed, by="key") == {"": [10, 6], "acme": [5, 6], "=sum": [5, 0]}
+    assert read.counts(printed) == [10, 6]
+    assert read.counts(output_of(*command.split(), read.save("7\n0\n12\n"))) == [7, 0, 12]
 
 
 def test_an_unknown_column_or_too_many_keys_are_refused(read, monkeypatch):

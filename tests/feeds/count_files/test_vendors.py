@@ -93,13 +93,17 @@ def test_other_mixed_events_are_refused_with_advice_that_works(read):
     assert (read.counts(content, column="view"), read.counts(content, column="none")) == ([2], [3])
 
 
-@pytest.mark.parametrize("name", ["session", "screen_width", "value"])
+@pytest.mark.parametrize("name", ["screen_width", "value"])
 @pytest.mark.parametrize("times", [["10:01:51", "10:07:37", "10:20:46"], ["10:01", "10:07", "10:20"]])
 def test_a_number_beside_each_visit_is_never_summed(read, name, times):
     content = f"at,page,{name}\n" + "".join(f"2026-03-17 {time},/,4100\n" for time in times)
     with pytest.raises(FeedError, match="--column none"):
         read(content)
     assert read.counts(content, column="none") == [3]
+
+
+def test_a_column_of_session_ids_is_no_count(read):
+    assert read.counts("at,session\n2026-03-17 10:01:51,4100\n2026-03-17 10:07:37,4101\n") == [2]
 
 
 @pytest.mark.parametrize("page", ["/all", "all", "Total", "/sessions", "sessions"])
