@@ -211,11 +211,20 @@ class Overviews:
         back = back if back + length <= min(stop, _KEPT_PERIODS) else length
         periods = range(stop - length, stop)
         keys = breakdown(pipeline.table, periods, range(periods.start - back, stop - back), pipeline.metric)
-        # A section that holds nothing but its own page is that page, and is listed once.
-        pages, sections = ({(row.name, row.total) for row in keys if row.dimension == d} for d in ("page", "section"))
-        keys = [
-            row._replace(dimension="page") if row.dimension == "section" and (row.name, row.total) in pages else row
-            for row in keys
-            if row.dimension != "page" or (row.name, row.total) not in sections
-        ]
-        self.latest = replace(self.latest, keys=keys, keys_span=length * period, keys_earlier=back * period)
+        self.latest = replace(
+            self.latest, keys=_without_doubles(keys), keys_span=length * period, keys_earlier=back * period
+        )
+
+
+def _without_doubles(rows: list[KeySummary]) -> list[KeySummary]:
+    """A section that holds nothing but its own page is that page, and is listed once."""
+
+    def mark(row: KeySummary) -> tuple[str, int]:
+        return row.name.rstrip("/"), row.total
+
+    pages, sections = ({mark(row) for row in rows if row.dimension == each} for each in ("page", "section"))
+    return [
+        row._replace(dimension="page") if row.dimension == "section" and mark(row) in pages else row
+        for row in rows
+        if row.dimension != "page" or mark(row) not in sections
+    ]

@@ -123,7 +123,7 @@ class Player:
             self._overviews.take(event)
             if isinstance(event, Step):
                 self._wait_for_turn()
-            elif isinstance(event, Status) and not self._owed:
+            elif isinstance(event, Status) and (self.live or not self._owed):
                 self._offer()  # at once, since the feed may now fall quiet
 
     def _serve(self) -> None:

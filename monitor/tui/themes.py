@@ -19,7 +19,7 @@ DARK = Theme(
     success="#5fdba0",
     warning="#ffab5e",
     error="#ff6b86",
-    variables={"muted": "#8b97b8", "rule": "#2f3b5c", "band": "#1f3a63", "coming": "#322f54"},
+    variables={"muted": "#8b97b8", "rule": "#2f3b5c", "band": "#1f3a63", "coming": "#322f54", "spark": "#3b8fb0"},
 )
 LIGHT = Theme(
     name="visitmon-light",
@@ -34,7 +34,7 @@ LIGHT = Theme(
     success="#0d7a4c",
     warning="#b85200",
     error="#c81e48",
-    variables={"muted": "#5c6888", "rule": "#c3cbe0", "band": "#bcd9f7", "coming": "#dad0f3"},
+    variables={"muted": "#5c6888", "rule": "#c3cbe0", "band": "#bcd9f7", "coming": "#dad0f3", "spark": "#6fa6d8"},
 )
 
 
@@ -46,7 +46,7 @@ def _on_greys(theme: Theme, background: str, panel: str, foreground: str, **vari
         surface=background,
         panel=panel,
         foreground=foreground,
-        variables=variables,
+        variables=theme.variables | variables,
     )
 
 

@@ -10,7 +10,7 @@ from monitor.incidents.incident import Incident
 WAITING = "Waiting for data…"
 MARKS = {"spike": "▲", "drop": "▼", "silence": "■", "failing": "✗", "slow": "◔", "flood": "≈", "blind": "◌"}
 PLANNED_MARK = "◷"
-_UNITS = {"pages": "page views", "sessions": "visitors", "machines": "requests", "denied": "failed logins"}
+_UNITS = {"pages": "page views", "sessions": "visitors", "machines": "machine requests", "denied": "failed logins"}
 
 
 def one(period_name: str) -> str:

@@ -16,17 +16,21 @@ from tests.monitor.tui.terminal import Terminal
 
 WEEK, YEAR = 168, 8766
 LEVELS = [("i", f"{level}% credible") for level in (99, 50, 80, 90, 95)]
-TABS = [("2", "One constant rate"), ("3", "How often"), ("4", "Incidents ·"), ("5", "Busiest"), ("1", "credible")]
-ZOOMS = [("z", "· all"), ("z", "· day"), ("z", "· week")]
+TABS = [("2", "One constant rate"), ("3", "How often"), ("4", "Incidents ·"), ("5", "Busiest")]
+TABS += [("6", "Whole site"), ("1", "credible")]
+ZOOMS = [("z", "· all"), ("z", "· day"), ("z", "a minute"), ("z", "· week")]
+SORTS = [("c", f"{column}▾") for column in ("Name", "Count", "Change", "State")]
 
 
 def run(folder):
     yield Result("first frame", min(first_frame() for _ in range(3)))
     for size in ((80, 24), (200, 60)):
         with Terminal(VISITMON, "--seed", 1, size=size) as terminal:
-            terminal.seconds_until("NORMAL")
+            terminal.seconds_until("Mon 2026-02-02")  # the head start is over
             yield from key_presses(terminal, (LEVELS + TABS + ZOOMS) * 3, "{}×{}, playing".format(*size))
-    yield from replay_nine_years()
+    for keys in (1_000, 10_000):
+        yield from many_keys(folder, keys)
+    yield from replay_years(folder)
     week, decade = (asyncio.run(redraw_milliseconds(hours)) for hours in (WEEK, 10 * YEAR))
     for zoom in week:
         yield Result(f"redraw after ten years, zoomed to {zoom}", decade[zoom], "ms", "after a week", week[zoom])
@@ -48,14 +52,36 @@ def key_presses(terminal, presses, situation):
     yield Result(f"key press, {situation}: slowest of {len(waits)}", max(waits), "ms")
 
 
-def replay_nine_years():
-    with Terminal(VISITMON, "--seed", 1, "--hours", 9 * YEAR) as terminal:
-        terminal.seconds_until("NORMAL")
+def many_keys(folder, keys):
+    rows = (
+        f"2026-03-{1 + hour // 24:02}T{hour % 24:02}:00,tenant {key},{(key * 7 + hour) % 90}\n"
+        for hour in range(48)
+        for key in range(keys)
+    )
+    (path := folder / "tenants.csv").write_text("time,tenant,count\n" + "".join(rows))
+    with Terminal(VISITMON, "replay", path, "--by", "tenant", "--speed", 4096) as terminal:
+        terminal.seconds_until("■ end", patience=300)
+        yield Result(f"the Site tab opens, {keys:,} keys", 1000 * terminal.seconds_until("Whole site", "6"), "ms")
+        yield from key_presses(terminal, SORTS * 4, f"sorting {keys:,} keys")
+        yield from key_presses(terminal, [("j", "tenant")] * 16, f"moving among {keys:,} keys")
+
+
+def replay_years(folder):
+    with Terminal(VISITMON, "replay", counts_file(folder, 9 * YEAR)) as terminal:
+        terminal.seconds_until("posterior mean")
         yield Result("jump to the end of nine years", terminal.seconds_until("■ end", "e", patience=300))
     with Terminal(VISITMON, "--seed", 1, "--hours", 100 * YEAR) as terminal:
         terminal.seconds_until("NORMAL")
         terminal.seconds_until("to the end", "e")
         yield from key_presses(terminal, LEVELS * 10, "140×40, while jumping through years")
+
+
+def counts_file(folder, hours):
+    """Up to the present."""
+    start = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0) - hours * HOUR
+    rows = (f"{hour.time.isoformat()},{hour.count}\n" for hour in Simulator(seed=1, hours=hours, start=start))
+    (path := folder / "visits.csv").write_text("time,count\n" + "".join(rows))
+    return path
 
 
 async def redraw_milliseconds(hours):
@@ -71,16 +97,13 @@ async def redraw_milliseconds(hours):
 
         costs = {}
         for _ in range(3):
-            costs[screen.scene.zoom[0]] = min(once() for _ in range(20))
+            costs[screen.state.zoom[0]] = min(once() for _ in range(20))
             await screen.press("z")
         return costs
 
 
 def idle_percent(folder, seconds=20):
-    start = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0) - 4 * WEEK * HOUR
-    rows = (f"{hour.time.isoformat()},{hour.count}\n" for hour in Simulator(seed=1, hours=4 * WEEK, start=start))
-    (path := folder / "visits.csv").write_text("time,count\n" + "".join(rows))
-    with Terminal(VISITMON, "watch", path) as terminal:
+    with Terminal(VISITMON, "watch", counts_file(folder, 4 * WEEK)) as terminal:
         terminal.seconds_until("posterior mean")
         terminal.read(2)
         before = cpu_seconds(terminal.process.pid)

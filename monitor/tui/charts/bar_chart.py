@@ -44,11 +44,11 @@ def draw_bars(
     # Each column's bar. Wide ones have a gap between them.
     owner, place = np.divmod(np.arange(area.width), width)
     filled = (owner < count) & ((place < width - 1) | (width < 3))
-    edges = bars.start + bars.step * (first + pooled * np.arange(area.width + 1) / width)
+    edges = bars.start + bars.step * (first + pooled * np.arange(count * width + 1) / width)
     for counts, colours in ((values, area.fading(palette.primary)), (failed, np.array(palette.error.rgb, float))):
         heights = np.where(filled, counts[np.minimum(owner, count - 1)], 0.0)
         area.bars(np.where(heights > 0, plot.height_of(heights), 0.0), colours)
-    mark_stretches(area.part(0, 0, count * width, area.height), state, edges[: count * width + 1], only)
+    mark_stretches(area.part(0, 0, count * width, area.height), state, edges, only)
     plot.draw_grid()
     times = [time for edge in edges.tolist() if (time := state.overview.clock.shown(math.ceil(edge) - 1))]
     label_bottom(canvas, area.width, time_ticks(times, step) if times else [])

@@ -50,8 +50,9 @@ class Density(Chart):
             canvas.notice(WAITING)
             return
         name, belief = state.beliefs(state.shown)[0]
+        title = f"Posterior · {name.lower()}"
         legend = Content.assemble(("◆", "$foreground"), " mean ", ("◇", "$accent"), " MAP")
-        self.caption(f"Posterior · {name.lower()}", legend)
+        self.caption(title if len(title) < self.size.width - 2 else "Posterior", legend)
         edges = np.linspace(*bulk(belief, state.level), canvas.width + 1)
         area = canvas.inset(bottom=2)
         inside = columns_within(belief, state.level, edges)[:, None]

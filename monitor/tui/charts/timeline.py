@@ -91,7 +91,7 @@ class Timeline(Chart):
         for count, x in sorted(zip(counts[too_high].tolist(), xs[too_high].tolist(), strict=True), reverse=True):
             if all(abs(x - other) > 9 for other in taken):
                 taken.append(x)
-                label = f"↑{short_number(count)}"
+                label = f"↑{short_number(float(f'{count:.2g}'))}"
                 column = int(x) + 2 if x + 2 + len(label) <= area.width else int(x) - 1 - len(label)
                 area.text(column, 0, label, self.palette.warning)
 

@@ -87,7 +87,8 @@ def ceiling(past: Trace, usual: Floats, running: Trace, coming: Trace) -> float:
     """The finished counts fit, unless a spike would flatten the rest. A band or a pace can stretch it only so far."""
     seen = np.nanmax(np.concatenate([past.seen, usual, [0.0]])) or np.max(running.seen, initial=0.0)
     if len(known := past.seen[np.isfinite(past.seen)]) >= _FEWEST_FOR_A_CEILING:
-        ordinary = max(np.quantile(known, 0.9), np.nanmax(np.append(past.usual, 0.0)), _HANDFUL)
+        busy = np.quantile(np.nan_to_num(np.fmax(past.seen, past.high)), 0.9)
+        ordinary = max(busy, np.nanmax(np.append(past.usual, 0.0)), _HANDFUL)
         if seen > _TALLEST * ordinary:
             return float(max(known[known <= _TALLEST * ordinary].max(), 1.5 * ordinary))
     sure = max(seen, np.nanmax(np.append(past.low, 0.0)), 2.0)

@@ -50,6 +50,7 @@ class IncidentList(ListPanel[ShownIncident]):
     def redraw(self) -> None:
         count = len(self.state.overview.incidents)
         self.caption(f"Incidents · {count:,}", "↑↓ choose · enter go there" if count else "")
+        self.styles.height = min(count, self.app.size.height // 6) + 3 if count else "1fr"
         if self.parent:
             self.parent.set_class(not count, "-empty")
         super().redraw()
@@ -84,6 +85,7 @@ class IncidentStory(TextPanel):
         facts = [
             Content.assemble((f"{name:<10}", "$muted"), printable(words)) for name, words in lines.items() if words
         ]
+        self.refresh(layout=True)
         return Content("\n").join([Content.styled(printable(incident.message), f"${colour_of(incident)}"), *facts])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.content import Content
 
-from monitor.bayes.gamma import Gamma
+from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
 from monitor.formats import format_rate, mean_rate, percent, rate_range
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.charts.density import bulk, columns_within, draw_bracket, shape_between
@@ -13,6 +13,7 @@ from monitor.tui.panel import Chart, TextPanel
 from monitor.tui.views.view import View
 from monitor.tui.wording import WAITING, counted, length
 
+_POSTERIOR_COLUMNS = 16  # at least
 _EARLIER = (16, 4, 2)  # posteriors from a sixteenth, a quarter and a half of the way
 
 
@@ -45,7 +46,7 @@ class Curves(Chart):
         self.caption(title, "each curve is scaled to fit")
         posterior, prior, likelihood = state.shown.reading.overall, state.overview.prior, _likelihood(state)
         earlier = [state.history[index].reading.overall for index in _earlier(state)]
-        low, high = _span(posterior, likelihood, [*reversed(earlier), prior], state.level)
+        low, high = _span(posterior, likelihood, [prior, *reversed(earlier)], state.level, canvas.width)
         area = canvas.inset(bottom=2)
         edges, dots = np.linspace(low, high, area.width + 1), np.linspace(low, high, 2 * area.width + 1)
         xs, top = np.arange(2 * area.width) / 2 + 0.25, area.height - 0.3
@@ -62,22 +63,30 @@ class Curves(Chart):
                 for number, belief in enumerate(earlier, 1)
                 if low <= belief.map < high
             ),
-            (likelihood, 0.75, "L", palette.accent),
-            (posterior, 1.0, "", palette.primary),
+            (likelihood, 0.7, "likelihood", palette.accent),
+            (posterior, 1.0, "posterior", palette.primary),
         ]
         for belief, height, _, colour in curves:
             ys = shape_between(belief, dots) * height * top
             area.line(xs, np.where(ys > 0.02, ys, np.nan), colour)
+        # Words stand beside their curve, on the roomier side, and clear of the posterior.
+        on_right, taken = posterior.map < (low + high) / 2, shape_between(posterior, edges) * top
         for belief, height, label, colour in curves:
-            area.mark((belief.map - low) / (high - low) * area.width, height * top + 1, label, colour)
-        area.mark(0, prior_heights[0] + 1, "prior", palette.muted)
+            x, y = (belief.map - low) / (high - low) * area.width, height * top
+            if label.isdigit():
+                area.mark(x, y + 1, label, colour)
+                continue
+            wide = np.flatnonzero(np.maximum(taken, shape_between(belief, edges) * y) >= int(y) - 0.3)
+            area.mark(wide[-1] + 2 if on_right else wide[0] - 1 - len(label), y, label, colour)
+        end = -1 if on_right else 0
+        area.mark(area.width * on_right, prior_heights[end] + 1, "prior", palette.muted)
         draw_bracket(canvas, posterior, state.level, edges)
 
 
-def _span(posterior: Gamma, likelihood: Gamma, others: list[Gamma], level: float) -> tuple[float, float]:
+def _span(posterior: Gamma, likelihood: Gamma, others: list[Gamma], level: float, width: int) -> tuple[float, float]:
     """The posterior and the likelihood, and as many of the others as leave the posterior some width."""
     low, high = bulk(posterior, level)
-    widest = 12 * (high - low)
+    widest = max(width / _POSTERIOR_COLUMNS, 3) * (high - low)
     low, high = min(low, bulk(likelihood)[0]), max(high, bulk(likelihood)[1])
     for belief in others:
         lower, upper = belief.interval(0.99)
@@ -99,8 +108,12 @@ class Derivation(TextPanel):
         moments = [(state.history[index].reading.overall, state.totals_at(index)[1]) for index in _earlier(state)]
         earlier = [f"{n}: {mean_rate(belief)} at {length(seen)}" for n, (belief, seen) in enumerate(moments, 1)]
         rows = [
-            ("⠂⠂ prior", "$muted", f"{_name(prior)} · mean {format_rate(prior.mean)}"),
-            ("⠒L likelihood", "$accent", f"{counted(visits, state.unit)} in {length(hours)} · peak {mle}"),
+            (
+                "⠂⠂ prior",
+                "$muted",
+                f"{_name(prior)} · {'all but flat' if prior == DEFAULT_PRIOR else f'mean {format_rate(prior.mean)}'}",
+            ),
+            ("⠒⠒ likelihood", "$accent", f"{counted(visits, state.unit)} in {length(hours)} · peak {mle}"),
             ("⠒⠒ posterior", "$primary", f"{_name(posterior)} · ◆ mean {mean_rate(posterior)} · ◇ MAP {peak}"),
             (f"├┤ {percent(state.level)}", "$primary", rate_range(posterior, state.level)),
             ("⠒1 earlier", "$secondary", " · ".join(earlier) or "none yet"),

@@ -1,6 +1,5 @@
 """The Site tab: a row for each host, section, top page, referrer, machine or key."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
@@ -19,11 +18,13 @@ from monitor.tui.views.view import View
 from monitor.tui.wording import MARKS, WAITING, colour_of, incident_name
 
 _ROOM_FOR_ALL = 110
+_FEWEST_TO_COMPARE = 10
 _SHORT_KINDS = {"section": "sect", "referrer": "ref", "machine": "bot"}
 
 
 def _size_of_change(row: KeySummary) -> tuple[bool, float]:
-    return not row.changed, -abs(math.log(row.change)) if row.change else -math.inf if row.changed else 0.0
+    """Real changes come first, by how many were gained or lost."""
+    return not row.changed, -abs(row.total - (row.earlier or 0))
 
 
 # What comes first when a column leads. Ties, and the rows with no incident, stay busiest first.
@@ -67,7 +68,11 @@ class KeyList(ListPanel[KeySummary]):
             rows = [
                 row
                 for row in self.state.overview.keys
-                if not words or all(word == row.dimension or word in row.name.casefold() for word in words)
+                if not words
+                or all(
+                    word in (row.dimension, _SHORT_KINDS.get(row.dimension)) or word in row.name.casefold()
+                    for word in words
+                )
             ]
             rows.sort(key=_ORDERS[self.order])
             if ranks:
@@ -78,10 +83,13 @@ class KeyList(ListPanel[KeySummary]):
     def id_of(self, item: KeySummary) -> Hashable:
         return item.key
 
+    @property
+    def is_log(self) -> bool:
+        return any(row.metric != "count" for row in self.state.overview.keys[:1])
+
     def _columns(self) -> list[Heading]:
         """A narrow screen has room for the change or the sparkline. Counts have no failures or times."""
-        wide, keys = self.size.width >= _ROOM_FOR_ALL, self.state.overview.keys
-        is_log = bool(keys) and keys[0].metric != "count"
+        wide, is_log = self.size.width >= _ROOM_FOR_ALL, self.is_log
         shows_change = wide or self.order == "Change" or not is_log
         return [
             Heading("State", 10 if wide else 2),
@@ -91,7 +99,7 @@ class KeyList(ListPanel[KeySummary]):
             Heading("An hour", 8, right=True),
             Heading("Interval", 14 if wide else 12, right=True),
             *[Heading("Change", 9, right=True)] * shows_change,
-            *[Heading("Recent", 25 if wide else 9)] * (wide or not is_log or not shows_change),
+            *[Heading("Recent", 26 if wide else 10, right=True)] * (wide or not is_log or not shows_change),
             *[Heading("Fails", 7, right=True), Heading("Time", 7, right=True)] * is_log,
         ]
 
@@ -115,7 +123,10 @@ class KeyList(ListPanel[KeySummary]):
             "An hour": (_brief(rate), "primary"),
             "Interval": ("–".join(map(_brief, interval)), "muted"),
             "Change": _change(item),
-            "Recent": (_sparkline(item.counts, 24 if wide else 8), ink if ink != "foreground" else "primary"),
+            "Recent": (
+                _sparkline(item.counts, 24 if wide else 8),
+                ink if incident else "muted" if ink == "muted" else "spark",
+            ),
             "Fails": _failing(item.failing),
             "Time": (_response_time(item.seconds), "warning" if incident and incident.kind == "slow" else "muted"),
         }
@@ -126,14 +137,17 @@ class KeyList(ListPanel[KeySummary]):
 
     def redraw(self) -> None:
         overview, count = self.state.overview, len(self.items())
-        title = f"{overview.site_unit.capitalize()} in {format_duration(overview.keys_span)}"
+        title = (
+            f"{overview.site_unit.capitalize()} in {format_duration(overview.keys_span).replace('1 day', '24 hours')}"
+        )
         if self.size.width >= _ROOM_FOR_ALL or self.order == "Change":
             title += f", against {format_duration(overview.keys_earlier)} before"
         share = f"{count:,} of {len(overview.keys):,}" if self.wanted else f"{count:,}"
         hint = "enter lead · / search · c sort · r reverse"
-        if len(overview.keys) == 1:
-            hint = "access logs, or counts with --by, give more rows"
-        self.caption(f"{title} · rows: {share}", hint)
+        if len(overview.keys) > 1:
+            self.caption(f"{title} · {share} rows", hint)
+        else:
+            self.caption(title, "access logs, or counts with --by, give more rows")
         super().redraw()
 
 
@@ -145,7 +159,7 @@ def _brief(rate: float) -> str:
 
 def _change(row: KeySummary) -> Cell:
     """It is marked only where chance does not explain it."""
-    if row.change is None:
+    if row.change is None or (not row.changed and (row.earlier or 0) < _FEWEST_TO_COMPARE):
         return ("▲ new", "warning") if row.changed else ("", "muted")
     words = f"{row.change - 1:+.0%}" if row.change < 3 else f"×{short_number(round(row.change))}"
     if not row.changed:
@@ -173,7 +187,7 @@ def _sparkline(counts: Floats, width: int) -> str:
     """Nothing at all is a blank, so that the lowest block means a few."""
     edges = np.linspace(0, len(counts), min(width, len(counts)) + 1).astype(int)
     means = np.add.reduceat(np.nan_to_num(counts), edges[:-1]) / np.diff(edges)
-    return "".join(BLOCKS[height] for height in np.ceil(7 * means / (means.max() or 1)).astype(int).tolist())
+    return "".join(BLOCKS[height] for height in np.ceil(6 * means / (means.max() or 1)).astype(int).tolist())
 
 
 class SiteView(View):
@@ -187,7 +201,7 @@ class SiteView(View):
         self._keys.select(rows)
 
     def sort(self, columns: int) -> None:
-        orders = list(_ORDERS)
+        orders = [order for order in _ORDERS if self._keys.is_log or order not in ("Kind", "Fails", "Time")]
         self._keys.list_by(orders[(orders.index(self._keys.order) + columns) % len(orders)], self._keys.wanted)
 
     def search(self) -> None:
@@ -198,8 +212,8 @@ class SiteView(View):
         if event.value != self._keys.wanted:
             self._keys.list_by(self._keys.order, event.value)
 
-    def on_input_submitted(self) -> None:
-        self.screen.set_focus(None)
+    async def on_input_submitted(self) -> None:
+        await self.open()
 
     def escape(self) -> bool:
         was_searching, self._search.display, self._search.value = self._search.display, False, ""
@@ -208,5 +222,6 @@ class SiteView(View):
 
     async def open(self) -> None:
         if row := self._keys.chosen:
+            self.escape()
             self.state.key = row.key
             await self.app.run_action("show('live')")

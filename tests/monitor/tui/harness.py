@@ -5,63 +5,84 @@ import queue
 import time
 from contextlib import asynccontextmanager
 from datetime import datetime
-from threading import Event
 
-from feeds.feed import Feed, Update
-from feeds.observation import Observation
-from feeds.periods import HOUR
-from monitor.monitor import Monitor
+import numpy as np
+
+from feeds.batch import NO_ZONE, SITE, Batch, CountBatch, Key, Offsets, Rows, key_id
+from feeds.feed import Controls, Feed
+from feeds.periods import HOUR, to_seconds
+from feeds.simulator.site import SimulatedSite
+from feeds.simulator.traffic import Simulator
+from monitor.models import ModelOptions
+from monitor.pipeline import Pipeline
 from monitor.remarks import Remarks
-from monitor.session import Session
 from monitor.tui.app import Dashboard
+from monitor.tui.bars import StatusBar
 
 MONDAY = datetime(2026, 3, 2)
 ALL = 10**9
 
 
-def hourly(counts, start=MONDAY):
-    return [Observation(count, start and start + hour * HOUR) for hour, count in enumerate(counts)]
+def hourly(counts, first=0, *, last_hours=1.0, timeless=False):
+    """A batch of the site's counts from that hour on, or of each key's if they come as a dict. None is unknown."""
+    by_key = {key_id(name): each for name, each in counts.items()} if isinstance(counts, dict) else {}
+    names = {key_id(name): Key("key", name) for name in counts} if by_key else {}
+    site = np.sum(list(by_key.values()), axis=0) if by_key else [count or 0 for count in counts]
+    times = (0 if timeless else to_seconds(MONDAY)[0]) + 3600 * (first + np.arange(len(site)))
+    seconds = np.full(len(site), 3600) if by_key else np.array([3600 * (count is not None) for count in counts])
+    seconds[-1] *= last_hours
+    series = {SITE: site, **by_key}
+    values = np.concatenate(list(series.values()))[:, None]
+    return CountBatch(
+        rows=Rows(np.tile(times, len(series)), np.repeat(list(series), len(site)), values),
+        seconds=np.tile(seconds, len(series)),
+        offsets=Offsets(times[:1], np.array([NO_ZONE]), np.array([1])),
+        names=lambda ids: names,
+        period=HOUR,
+        timeless=timeless,
+    )
+
+
+def whole_site(hours, *incidents):
+    return SimulatedSite(Simulator(seed=1, average=200, hours=hours, incidents=incidents))
 
 
 class Recorded(Feed):
-    def __init__(self, observations):
-        self.observations = observations
+    def __init__(self, *batches):
+        self._batches = batches or [Batch()]
 
-    def updates(self):
-        yield Update(closed=self.observations)
+    def batches(self):
+        yield from self._batches
 
 
 class Followed(Feed):
-    """A live feed that gives whatever is sent to it, and raises what is an exception."""
+    """A live feed that gives whatever is sent to it, and raises what is an exception. Its clock is set by hand."""
 
-    def __init__(self, last=None):
-        self.stop = Event()
+    def __init__(self, hour=0.0, last=None):
+        self.hour = hour
+        self.controls = Controls(follow=True, now=lambda: (MONDAY + self.hour * HOUR).astimezone())
         self._sent = queue.Queue()
-        self._last = last or Update()
+        self._last = last or Batch()
+        self.send = self._sent.put
 
-    def send(self, item=None, **update):
-        self._sent.put(item or Update(**update))
-
-    def updates(self):
-        while not self.stop.is_set():
+    def batches(self):
+        while not self.controls.stop.is_set():
             try:
-                item = self._sent.get(timeout=0.02)
+                item = self._sent.get(timeout=0.05)
             except queue.Empty:
-                continue
+                item = Batch()
             if isinstance(item, Exception):
                 raise item
             yield item
         yield self._last
 
 
-def session_of(feed, listeners=(), **model):
-    def new_monitor(period):
-        return Monitor(period=period, **model)
-
-    return Session(feed, new_monitor, stop=getattr(feed, "stop", None), listeners=listeners)
+def pipeline_of(feed, **model):
+    controls = feed.controls if isinstance(feed, Followed) else Controls(whole_site=True)
+    return Pipeline(feed, ModelOptions(**model), controls=controls)
 
 
-async def until(condition, patience=20):
+async def until(condition, patience=10):
     deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, "it never came to pass"
@@ -70,11 +91,15 @@ async def until(condition, patience=20):
 
 class Screen:
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.scene = app, pilot, app.scene
+        self.app, self.pilot, self.state = app, pilot, app.state
 
     @property
     def text(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def status(self):
+        return self.app.query_one(StatusBar).text().plain.strip()
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
@@ -87,11 +112,11 @@ class Screen:
 
 
 @asynccontextmanager
-async def dashboard(source, size=(140, 40), remarks=None, **options):
+async def dashboard(source, size=(140, 40), remarks=None, failures=(), **options):
     """A replay is played to its end first, unless it is given a shorter head start."""
-    session = source if isinstance(source, Session) else session_of(source)
+    pipeline = source if isinstance(source, Pipeline) else pipeline_of(source)
     options = {"title": "site", "level": 0.95, "speed": 4.0, "head_start": ALL, **options}
-    app = Dashboard(session, remarks or Remarks(), **options)
+    app = Dashboard(pipeline, remarks or Remarks(), **options)
     try:
         async with app.run_test(size=size) as pilot:
             if options["speed"] and options["head_start"] == ALL:
@@ -100,3 +125,5 @@ async def dashboard(source, size=(140, 40), remarks=None, **options):
             yield Screen(app, pilot)
     finally:
         app.player.close()
+        if (error := app.player.error) and error not in failures:
+            raise error

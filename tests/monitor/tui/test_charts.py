@@ -5,12 +5,12 @@ import pytest
 
 from feeds.observation import Observation
 from feeds.periods import DAY, HOUR
-from monitor.session import Step
+from monitor.events import Step
 from monitor.tui.charts.axes import Plot, number_ticks, short_number, time_ticks
 from monitor.tui.charts.canvas import Canvas
-from monitor.tui.history import History, Period
+from monitor.tui.history import SeriesHistory, ShownPeriod
 from monitor.tui.themes import DARK, palette_of
-from tests.monitor.tui.harness import MONDAY, Recorded, hourly, session_of
+from tests.monitor.tui.harness import MONDAY, Recorded, hourly, pipeline_of
 
 PALETTE = palette_of(DARK.name)
 
@@ -66,11 +66,13 @@ def test_time_ticks_fall_on_round_times(column, labels):
 def test_the_average_of_any_stretch_leaves_out_gaps_and_takes_in_corrections():
     counts = np.random.default_rng(1).poisson(20, 3000).astype(object)
     counts[100:150] = None
-    events = session_of(Recorded(hourly(counts)), model="steady").events()
-    periods = [Period.of(event, 0.95) for event in events if isinstance(event, Step)]
-    history = History(0.95)
+    events = pipeline_of(Recorded(hourly(counts)), model="steady").events()
+    periods = [
+        ShownPeriod(event.reading, event.start, event.start + 3600, 0.95) for event in events if isinstance(event, Step)
+    ]
+    history = SeriesHistory(0.95)
     history.extend(periods[:700])
-    history.correct(Observation(999, MONDAY + 120 * HOUR))
+    history.correct(periods[120].start, Observation(999, MONDAY + 120 * HOUR))
     history.extend(periods[700:])
     counts[120] = 999
     expected = np.nanmean(counts.astype(float).reshape(-1, 200), axis=1)

@@ -5,31 +5,30 @@ import threading
 import time
 from pathlib import Path
 
-from feeds.feed import Update
-from feeds.observation import Observation
 from feeds.simulator.traffic import Simulator
+from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.player import Player
 from tests.benchmarks.harness import VISITMON
-from tests.monitor.tui.harness import MONDAY, Followed, dashboard, hourly, session_of, until
+from tests.monitor.tui.harness import Followed, dashboard, hourly, pipeline_of, until
 from tests.monitor.tui.terminal import Terminal
 
 
 async def test_the_head_start_comes_at_once_and_then_a_step_takes_one_period():
-    session = session_of(Simulator(seed=1))
-    async with dashboard(session, speed=0.01, head_start=100) as screen:
-        await until(lambda: len(screen.scene.history) == 100)
+    pipeline = pipeline_of(Simulator(seed=1))
+    async with dashboard(pipeline, speed=0.01, head_start=100) as screen:
+        await until(lambda: len(screen.state.history) == 100)
         assert "paused" in await screen.press("s", "s")
-        await until(lambda: len(screen.scene.history) == 102)
+        await until(lambda: len(screen.state.history) == 102)
         await asyncio.sleep(0.2)
-        assert len(screen.scene.history) == session.monitor.updater.hours == 102
+        assert len(screen.state.history) == pipeline.shown == 102
 
 
 async def test_the_speed_can_be_changed_and_is_never_exceeded():
     began = time.monotonic()
     async with dashboard(Simulator(seed=1), speed=10.0, head_start=0) as screen:
         assert "20 a second" in await screen.press("plus")
-        await until(lambda: len(screen.scene.history) >= 15)
-        assert len(screen.scene.history) <= 3 + 20 * (time.monotonic() - began)
+        await until(lambda: len(screen.state.history) >= 15)
+        assert len(screen.state.history) <= 3 + 20 * (time.monotonic() - began)
         assert "5 a second" in await screen.press("minus", "minus")
 
 
@@ -40,51 +39,53 @@ async def test_a_jump_reaches_the_end():
 
 
 async def test_a_jump_with_no_end_can_be_paused():
-    session = session_of(Simulator(seed=1))
-    async with dashboard(session, speed=1.0, head_start=0) as screen:
+    pipeline = pipeline_of(Simulator(seed=1))
+    async with dashboard(pipeline, speed=1.0, head_start=0) as screen:
         screen.app.action_end()
-        await until(lambda: len(screen.scene.history) > 500)
+        await until(lambda: len(screen.state.history) > 500)
         screen.app.action_pause()
         await asyncio.sleep(0.1)
-        hours = session.monitor.updater.hours
+        hours = pipeline.shown
         await asyncio.sleep(0.3)
-        await until(lambda: len(screen.scene.history) == session.monitor.updater.hours == hours, patience=5)
+        await until(lambda: len(screen.state.history) == pipeline.shown == hours, patience=5)
 
 
-async def test_pausing_a_live_watch_freezes_the_view_but_not_the_session():
-    feed, heard, hours = Followed(), [], hourly([11, 22, 33, 44])
-    async with dashboard(session_of(feed, [heard.append]), speed=None) as screen:
-        feed.send(closed=hours[:1])
+async def test_pausing_a_live_watch_freezes_the_view_but_not_the_pipeline():
+    feed = Followed(hour=4)
+    pipeline = pipeline_of(feed)
+    async with dashboard(pipeline, speed=None) as screen:
+        feed.send(hourly([10, 10, 11]))
         await screen.shows("11 visits")
         await screen.press("space")
-        for hour in hours[1:]:
-            feed.send(closed=[hour])
-        await until(lambda: len(heard) == 4)
+        feed.send(hourly([44], first=3))
+        await until(lambda: pipeline.shown == 4)
         assert "11 visits" in await screen.shows("view frozen")
         await screen.press("space")
         await screen.shows("44 visits")
-        assert len(screen.scene.history) == 4
+        assert len(screen.state.history) == 4
 
 
-async def test_a_screen_that_never_draws_holds_up_a_replay_but_not_a_live_session():
-    replay = session_of(Simulator(seed=1))
-    live = session_of(Simulator(seed=1, hours=600))
+async def test_a_screen_that_never_draws_holds_up_a_replay_but_not_a_live_pipeline():
+    replay = pipeline_of(Simulator(seed=1))
+    live = pipeline_of(Simulator(seed=1, hours=600))
     players = Player(replay, 0.95, speed=1e6), Player(live, 0.95, speed=None)
     for player in players:
         player.start(wake=lambda: None)
     await until(lambda: players[1].finished)
-    assert replay.monitor.updater.hours == 1
-    assert len(players[1].take().periods) == 600
+    assert replay.shown == 1
+    state = DashboardState(players[1].first_overview)
+    state.absorb(players[1].take())
+    assert len(state.history) == 600
     for player in players:
         player.close()
     assert "player" not in [thread.name for thread in threading.enumerate()]
 
 
 async def test_quitting_lets_a_live_feed_flush():
-    heard, feed = [], Followed(last=Update(running=[Observation(7, MONDAY, 0.5)]))
-    async with dashboard(session_of(feed, [heard.append]), speed=None) as screen:
+    pipeline = pipeline_of(Followed(hour=0.5, last=hourly([7], last_hours=0.5)))
+    async with dashboard(pipeline, speed=None) as screen:
         await screen.press("q")
-    assert heard[-1].latest.count == 7
+    assert pipeline.status.latest.count == 7
 
 
 def test_q_ctrl_c_and_sigterm_each_end_the_command_and_restore_the_terminal():
@@ -101,13 +102,13 @@ def test_q_ctrl_c_and_sigterm_each_end_the_command_and_restore_the_terminal():
 FAILING = """
 import sys
 sys.path.insert(0, sys.argv[1])
-from tests.monitor.tui.harness import Followed, Remarks, session_of
+from tests.monitor.tui.harness import Followed, Remarks, pipeline_of
 from monitor.tui.app import run_dashboard
 
 feed = Followed()
 feed.send(OSError("the disk is gone"))
 try:
-    run_dashboard(session_of(feed), Remarks(), title="site", level=0.95, speed=None)
+    run_dashboard(pipeline_of(feed), Remarks(), title="site", level=0.95, speed=None)
 except OSError as error:
     sys.exit(f"raised: {error}")
 """
@@ -123,6 +124,6 @@ def test_a_feeds_error_is_shown_and_then_raised_once_the_terminal_is_restored():
 async def test_a_replay_goes_on_behind_the_help():
     async with dashboard(Simulator(seed=1, hours=60), speed=200.0, head_start=0) as screen:
         await screen.press("question_mark")
-        await until(lambda: len(screen.scene.history) == 60)
+        await until(lambda: len(screen.state.history) == 60)
         await screen.press("escape")
         assert "Wed 2026-01-07 11:00" in await screen.shows("■ end")

@@ -8,5 +8,5 @@ def test_the_script_draws_the_real_dashboard_as_a_self_contained_picture(tmp_pat
     picture = tmp_path / "screenshot.svg"
     subprocess.run([sys.executable, Path(__file__).parents[3] / "docs" / "screenshot.py", picture], check=True)
     words = " ".join(ElementTree.parse(picture).getroot().itertext()).split()
-    assert {"posterior", "credible", "MAP", "▲", "■"} <= set(words)
+    assert {"posterior", "credible", "MAP", "▲", "■", "FAILING", "/checkout"} <= set(words)
     assert "url(" not in picture.read_text(encoding="utf-8")
