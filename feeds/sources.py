@@ -104,18 +104,18 @@ class Sources(Feed):
 
     def _pipe_is_log(self, pipe: Pipe) -> bool | None:
         """Wait out a server's start-up chatter, until a line shows what this is."""
-        head = b""
-        while len(head) < HEAD_BYTES and not self.controls.stop.is_set():
+        head, verdict, follow = b"", None, self.controls.follow
+        while verdict is None and not self.controls.stop.is_set():
             chunk = pipe.take(_POLL_SECONDS)
-            if chunk is None:
-                break
-            head += chunk
-            if chunk and (looks_like_log(head[:HEAD_BYTES], self.options.pattern) or looks_like_counts(head)):
+            head += chunk or b""
+            if chunk and looks_like_log(head[:HEAD_BYTES], self.options.pattern):
+                verdict = True
+            elif len(head) >= HEAD_BYTES or (chunk and looks_like_counts(head)) or (chunk is None and (head or follow)):
+                verdict = False
+            elif chunk is None or (follow and not chunk):
                 break
         pipe.put_back(head)
-        if not head and self.controls.checkpoints:
-            return None if any(key.startswith("log/") for key in self.controls.checkpoints) else False
-        return looks_like_log(head[:HEAD_BYTES], self.options.pattern)
+        return verdict
 
 
 def _is_half_a_line(head: bytes) -> bool:

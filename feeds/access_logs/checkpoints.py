@@ -3,15 +3,17 @@
 docs/logs.md describes what is stored. It holds no address, agent or path, and every later release must read it.
 """
 
-import json
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import msgspec
 
 from feeds.access_logs.fingerprints import OPENING_BYTES, WINDOW_BYTES, Checkpoint, Fingerprint
 from feeds.access_logs.repeats import Repeats
 from feeds.batch import Stretch
-from feeds.coverage import joined
+from feeds.coverage import SEAM_SECONDS, joined
 from feeds.feed import Changes
 from feeds.periods import DAY_SECONDS, WEEK_SECONDS
 
@@ -24,14 +26,25 @@ _LATE_SECONDS = 2 * DAY_SECONDS  # another server's lines may still come for a t
 _MOST_EXPIRED = 200
 
 
+@dataclass
+class Summary:
+    """What is known of the logs as a whole."""
+
+    next: int  # the number for a new checkpoint
+    sampled_from: int  # those before it are from 0.1, which kept no samples
+    known: Stretch | None  # what has been counted
+    missed: int | None  # how many requests the filters have left out, or None once they have let one through
+    expired: list[Stretch] = field(default_factory=list)
+    current: dict[str, int] = field(default_factory=dict)  # by the hash of a name, the log that last had it
+    by_host: bool = False  # there is one log for each site
+    zoneless: bool | None = None
+
+
 class Checkpoints:
     def __init__(self, stored: Mapping[str, bytes] | None) -> None:
         self.hash_key = None if stored is None else int(stored.get(_HASH_KEY) or secrets.randbits(62))
         stored = stored or {}
-        self._stored = {
-            key: value for key, value in stored.items() if key.startswith((_CHECKPOINT, _SUMMARY, _HASH_KEY))
-        }
-        self._changes: Changes = {}
+        self._changes: Changes = {} if _HASH_KEY in stored else {_HASH_KEY: b"%d" % (self.hash_key or 0)}
         self._touched: set[Checkpoint] = set()
         self._by_opening: defaultdict[int, set[Checkpoint]] = defaultdict(set)
         self._openings: dict[Checkpoint, list[int]] = {}
@@ -42,19 +55,15 @@ class Checkpoints:
         self._fragments = {tuple(map(int, name.split("/"))) for name, _ in _under(_FRAGMENT, stored)}
         self.repeats = Repeats(dict(_under(_SAMPLES, stored)))
 
-        summary = json.loads(stored.get(_SUMMARY, b"{}"))
-        self._next: int = summary.get("next", len(self.by_number))
-        self.resumed = bool(self._next or self._fragments)
-        self.expired: list[Stretch] = [(first, end) for first, end in summary.get("expired", ())]
-        self.current: dict[str, int] = summary.get("current", {})  # by the hash of a name, the log that last had it
-        self.sampled_from: int = summary.get("sampled_from", self._next)  # those before it are from 0.1
-        times = [time for checkpoint in self.by_number.values() for time in checkpoint.times]
-        known = summary.get("known", times and [min(times), max(times) + 1])
-        self.known: Stretch | None = (known[0], known[1]) if known else None  # what has been counted
-        self.zoneless: bool | None = summary.get("zoneless")
-        self.by_host: bool = summary.get("by_host", False)  # there is one log for each site
-        # How many requests the filters have left out, or None once they have let one through.
-        self.missed: int | None = summary.get("missed", None if self.resumed else 0)
+        self._stored_summary = stored.get(_SUMMARY)
+        self.resumed = bool(self.by_number or self._fragments)
+        if self._stored_summary:
+            self.summary = msgspec.json.decode(self._stored_summary, type=Summary)
+        else:  # nothing is stored, or 0.1 stored it
+            times = [time for checkpoint in self.by_number.values() for time in checkpoint.times]
+            known, count = (min(times), max(times) + 1) if times else None, len(self.by_number)
+            self.summary = Summary(next=count, sampled_from=count, known=known, missed=None if self.resumed else 0)
+        self.resumed |= bool(self.summary.next)
 
     def candidates(self, opening: bytes) -> list[Checkpoint]:
         """Those that content which opens with these bytes may follow."""
@@ -70,7 +79,8 @@ class Checkpoints:
     def record(self, checkpoint: Checkpoint) -> None:
         """It is new, or has changed."""
         if checkpoint.number < 0:
-            checkpoint.number, self._next = self._next, self._next + 1
+            checkpoint.number = self.summary.next
+            self.summary.next += 1
         self.by_number[checkpoint.number] = checkpoint
         self._touched.add(checkpoint)
         self._index(checkpoint, checkpoint.opening())
@@ -90,10 +100,6 @@ class Checkpoints:
     def record_fragment(self, start: int, end: Fingerprint, *, counted: bool) -> None:
         (self._fragments.add if counted else self._fragments.discard)((start, *end))
         self._changes[f"{_FRAGMENT}{start}/{end[0]}/{end[1]}"] = b"1" if counted else None
-
-    def cover(self, lines: Stretch) -> None:
-        first, end = self.known or lines
-        self.known = min(first, lines[0]), max(end, lines[1])
 
     def expire(self, at_hand: Collection[Checkpoint], sources: Collection[int], newest: int) -> None:
         """Keep only the times of logs that are long gone. The logs tell the time, so a wrong clock does no harm."""
@@ -117,26 +123,19 @@ class Checkpoints:
         for archive in [name for name, number in self._archives.items() if number not in self.by_number]:
             del self._archives[archive]
             self._changes[_ARCHIVE + archive] = None
-        seam = 60
-        self.expired = joined([*self.expired, *((each.times[0], each.times[1] + 1) for each in gone if each.times)])
-        while len(self.expired) > _MOST_EXPIRED:
-            self.expired = joined(self.expired, seam := 2 * seam)
+        expired = [*self.summary.expired, *((each.times[0], each.times[1] + 1) for each in gone if each.times)]
+        seam = SEAM_SECONDS
+        while len(expired := joined(expired, seam)) > _MOST_EXPIRED:
+            seam *= 2
+        self.summary.expired = expired
 
     def changes(self) -> Changes:
         """Since the last call."""
-        summary = {"next": self._next, "expired": self.expired, "current": self.current, "by_host": self.by_host}
-        summary |= {"missed": self.missed, "known": self.known, "zoneless": self.zoneless}
-        summary |= {"sampled_from": self.sampled_from}
-        latest: Changes = {
-            f"{_CHECKPOINT}{each.number}": each.encode() if each.number in self.by_number else None
-            for each in self._touched
-        }
-        latest[_SUMMARY] = json.dumps(summary).encode()
-        latest[_HASH_KEY] = None if self.hash_key is None else b"%d" % self.hash_key
-        changes = self._changes | {key: value for key, value in latest.items() if value != self._stored.get(key)}
-        for key, value in latest.items():
-            self._stored.pop(key, None)
-            self._stored |= {key: value} if value else {}
+        changes, summary = self._changes, msgspec.json.encode(self.summary)
+        for each in self._touched:
+            changes[f"{_CHECKPOINT}{each.number}"] = each.encode() if each.number in self.by_number else None
+        if summary != self._stored_summary:
+            changes[_SUMMARY] = self._stored_summary = summary
         self._changes, self._touched = {}, set()
         return changes | {_SAMPLES + name: value for name, value in self.repeats.changes().items()}
 

@@ -1,7 +1,7 @@
 """Access logs as a feed: read what is new, count it in order of time, and wait."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from feeds.access_logs.fingerprints import Checkpoint
 from feeds.access_logs.fragments import Fragments
 from feeds.access_logs.pipes import PipeTail
 from feeds.access_logs.reader import Reader
-from feeds.access_logs.requests import EXCLUDED, MACHINE, PAGE, Rules
+from feeds.access_logs.requests import EXCLUDED, PAGE, Rules
 from feeds.access_logs.tail import FileTail, source_id
 from feeds.batch import LOG_METRICS, LogBatch, Rows, Stretch
 from feeds.coverage import joined
@@ -40,6 +40,7 @@ class LogFeed(Feed):
     def __init__(self, sources: Sequence[Source], options: FeedOptions, controls: Controls) -> None:
         self.options, self.controls = options, controls
         self._checkpoints = checkpoints = Checkpoints(controls.checkpoints)
+        self._summary = checkpoints.summary
         self._rules = Rules(options, controls.whole_site, checkpoints.hash_key)
         self._paths = [source for source in sources if isinstance(source, Path)]
         self._names = [source if isinstance(source, Path) else source.name for source in sources]
@@ -49,7 +50,7 @@ class LogFeed(Feed):
         self._files = FileTail(self._paths, reader, fragments, controls)
         self._pipes = [PipeTail(each, reader, fragments, controls) for each in sources if isinstance(each, Pipe)]
         self._kinds: set[int] = set()  # of the requests so far
-        self._missed_before = checkpoints.missed or 0
+        self._missed_before = self._summary.missed or 0
         self._last = LogBatch()
         self._expired_at = 0
         self._first, self._stopped, self._told = True, False, False
@@ -65,9 +66,7 @@ class LogFeed(Feed):
         return self._checkpoints.changes() | (self._audience.checkpoints() if self._kinds else {})
 
     def batches(self) -> Iterator[LogBatch]:
-        with ExitStack() as stack:
-            stack.enter_context(closing(self._files))
-            stack.enter_context(closing(self._reader))
+        with closing(self._files), closing(self._reader):
             self._read()
             if self.controls.follow and self._pipes:
                 yield from self._gather_backlog()
@@ -130,10 +129,10 @@ class LogFeed(Feed):
         """Yield all but the last, which is returned."""
         from feeds.access_logs.spool import offsets_of
 
-        controls, account, checkpoints = self.controls, self._reader.account, self._checkpoints
+        controls, account = self.controls, self._reader.account
         now = int(controls.now().timestamp()) if controls.live or controls.follow else None
-        spool.check_times(checkpoints.known, checkpoints.zoneless, now, checkpoints.expired)
-        checkpoints.zoneless = spool.zoneless
+        spool.check_times(self._summary.known, self._summary.zoneless, now, self._summary.expired)
+        self._summary.zoneless = spool.zoneless
         # Of the time between logs that were half read, nothing is known.
         apart = joined(self._stretches()) if self._stopped else []
         at_hand = batch.at_hand
@@ -146,7 +145,8 @@ class LogFeed(Feed):
             account.filtered["clients that behave like machines"] += counted.machines
             self._kinds.update(requests["kind"].unique())
             lines = requests["time"].item(0), requests["time"].item(-1) + 1
-            checkpoints.cover(lines)
+            first, end = self._summary.known or lines
+            self._summary.known = min(first, lines[0]), max(end, lines[1])
             batch = replace(
                 batch,
                 rows=counted.rows,
@@ -178,9 +178,8 @@ class LogFeed(Feed):
         written = max((file.stat.st_mtime for file in files if file.stat.st_size), default=None)
         if not stretches and (emptied := [file.stat.st_mtime for file in files if file.named]):
             # An empty log still shows that nothing has come since it was last written.
-            now = self.controls.now()
-            shift = (to_seconds(now)[1] or 0) if self._checkpoints.zoneless and not self.options.tz else 0
-            stretches = [(int(max(emptied)) + shift, int(max(emptied)) + shift + 1)]
+            since = int(max(emptied)) + bool(self._summary.zoneless) * (to_seconds(self.controls.now())[1] or 0)
+            stretches = [(since, since + 1)]
         return LogBatch(
             rows=Rows.empty(len(LOG_METRICS)),
             at_hand=(min(stretches)[0], max(end for _, end in stretches)) if stretches else None,
@@ -193,7 +192,7 @@ class LogFeed(Feed):
         """Whether the log that last had a name has gone where it cannot be found, as with logrotate's olddir."""
         if self._stopped or not (self.controls.live or self.controls.follow):
             return False
-        at_hand, current = {log.number for log in self._at_hand()}, self._checkpoints.current
+        at_hand, current = {log.number for log in self._at_hand()}, self._summary.current
         named = [file.path for file, _ in self._files.logs.values() if file.named]
         lost = [path for path in named if current.get(str(source_id(path)), -1) not in {-1, *at_hand}]
         for path in lost:
@@ -204,11 +203,10 @@ class LogFeed(Feed):
         return bool(lost)
 
     def _expire(self) -> None:
-        checkpoints = self._checkpoints
-        checkpoints.current |= {str(source_id(f.path)): log.number for f, log in self._files.logs.values() if f.named}
-        newest = min((checkpoints.known or (0, 0))[1], int(self.controls.now().timestamp()))
+        self._summary.current |= {str(source_id(f.path)): log.number for f, log in self._files.logs.values() if f.named}
+        newest = min((self._summary.known or (0, 0))[1], int(self.controls.now().timestamp()))
         if self._reader.may_grow and newest > self._expired_at + HOUR_SECONDS:
-            checkpoints.expire(self._at_hand(), set(map(source_id, self._names)), newest)
+            self._checkpoints.expire(self._at_hand(), set(map(source_id, self._names)), newest)
             self._expired_at = newest
 
     def _check_found(self, blind: str) -> str:
@@ -220,16 +218,16 @@ class LogFeed(Feed):
             hint = "; if it is an access log, describe its lines with --pattern" * bool(account.lines)
             raise FeedError(self._files.refusal or f"no access-log lines in {names}{hint}")
         if self._kinds - {EXCLUDED} and not self._told:
-            self._told, checkpoints.missed = True, None
+            self._told, self._summary.missed = True, None
             people = options.metric in ("pages", "visitors")
             if people and not account.agents_seen:
                 self.controls.note("the log has no user agents, so bots and scripts are counted too")
             enough = account.requests >= _ENOUGH_TO_TELL or (over and not checkpoints.resumed)
-            if people and enough and MACHINE in self._kinds and PAGE not in self._kinds:
+            if people and enough and account.filtered["bots and scripts"] and PAGE not in self._kinds:
                 self.controls.note("all the traffic is from apps, bots or scripts: count it with --metric requests")
-        if checkpoints.missed is None or not account.requests + self._missed_before:
+        if self._summary.missed is None or not account.requests + self._missed_before:
             return blind
-        checkpoints.missed = missed = self._missed_before + account.requests
+        self._summary.missed = missed = self._missed_before + account.requests
         given = {"path": options.path, "host": options.host, "exclude": options.exclude}
         filters = [f"--{name} {each}" for name, values in given.items() for each in values]
         filters += [f"--exclude-client {each}" for each in options.exclude_client]

@@ -77,10 +77,11 @@ class Checkpoint:
         base = self.length + gap
 
         def at(place: int) -> Fingerprint:
-            return fingerprint(base + place, window + lines[max(0, place - WINDOW_BYTES) : place])
+            start = place - WINDOW_BYTES
+            return fingerprint(base + place, lines[start:place] if start >= 0 else window + lines[:place])
 
         last = _PACKED.unpack(self.packed[-_PACKED.size :])[0] if self.packed else 0
-        while place := lines.find(b"\n", max(0, last + (last // 16 if last < 1 << 16 else last) - base)) + 1:
+        while place := lines.find(b"\n", max(0, last + last // (16 if last < WINDOW_BYTES else 3) - base)) + 1:
             self.packed += _PACKED.pack(*at(place))
             last = base + place
         self.end, self.endings = at(len(lines)), xxh3_64_digest(lines[lines.rfind(b"\n", 0, -1) + 1 :])

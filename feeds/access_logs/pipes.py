@@ -77,7 +77,9 @@ class PipeTail:
         """What samples cannot show: a repeat of one last line, or of a log that 0.1 read and so kept no samples of."""
         checkpoints = self._reader.checkpoints
         unsampled = [
-            each for each in checkpoints.candidates(opening[:OPENING_BYTES]) if each.number < checkpoints.sampled_from
+            each
+            for each in checkpoints.candidates(opening[:OPENING_BYTES])
+            if each.number < checkpoints.summary.sampled_from
         ]
 
         def window(offset: int) -> bytes | None:

@@ -68,6 +68,8 @@ class Reader:
         self.may_grow = controls.follow or controls.checkpoints is not None  # what is left now can be counted later
         self.hashes_lines = self.may_grow or not alone
         self._controls = controls
+        # Once glibc has seen memory this large freed, it keeps a block's buffer for the next and maps no other.
+        bytes(30 << 20)
         self._threads = ThreadPoolExecutor(_THREADS)
         self._pending: deque[_Pending] = deque()
         self._small: list[tuple[Log, Block]] = []  # waiting to be parsed together

@@ -1,12 +1,13 @@
 """Hold the requests at hand, and give them back in order of time, less those whose times cannot be right."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
 from itertools import pairwise
-from tempfile import SpooledTemporaryFile, gettempdir
-from typing import NamedTuple
+from tempfile import TemporaryFile
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,25 +31,22 @@ _TIME, _ZONELESS = pl.col("time"), pl.col("offset") == NO_ZONE
 class _Part(NamedTuple):
     first: int  # time
     last: int
-    start: int  # in the file
-    size: int
+    place: bytes | tuple[int, int]  # the requests themselves, or their size and offset in the file
 
 
 class Spool:
     def __init__(self, options: FeedOptions) -> None:
         self._options = options
-        self._file = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        self._file: BinaryIO | None = None
+        self._bytes = 0
         self._parts: list[_Part] = []
         self._lines: Counter[tuple[int, bool]] = Counter()  # by the day, and by whether the time has no zone
         self._set_aside: dict[str, pl.Expr] = {}  # by reason
         self.extent: Stretch | None = None  # of the lines so far
         self.zoneless: bool | None = None  # what most lines are, once they have been checked
 
-    def __bool__(self) -> bool:
-        return bool(self._parts)
-
     def close(self) -> None:
-        with suppress(OSError):  # the disk is full
+        if self._file:
             self._file.close()
 
     def add(self, requests: pl.DataFrame) -> Stretch:
@@ -60,10 +58,7 @@ class Spool:
         for key in np.flatnonzero(lines).tolist():
             self._lines[(first // DAY_SECONDS + key // 2) * DAY_SECONDS, bool(key % 2)] += int(lines[key])
         requests.write_ipc(packed := BytesIO())
-        try:
-            self._parts.append(_Part(first, last, self._file.seek(0, 2), self._file.write(packed.getbuffer())))
-        except OSError as error:
-            raise FeedError(f"{gettempdir()}: {error.strerror}. Set TMPDIR to a folder with room") from error
+        self._parts.append(_Part(first, last, self._put(packed.getvalue())))
         self.extent = min(first, (self.extent or (first,))[0]), max(last + 1, (self.extent or (last,))[-1])
         return first, last
 
@@ -93,11 +88,10 @@ class Spool:
 
     def chunks(self, account: Account, breaks: Sequence[int] = ()) -> Iterator[pl.DataFrame]:
         """Whole minutes in order of time. None reaches across a break. What is set aside goes into the account."""
-        parts, held, rows = sorted(self._parts), [], 0
+        parts, held, rows = sorted(self._parts, key=lambda part: part[:2]), [], 0
         starts = [part.first - part.first % MINUTE_SECONDS for part in parts[1:]]
         for part, later in zip(parts, [*starts, None], strict=True):
-            self._file.seek(part.start)
-            held.append(self._kept(pl.read_ipc(BytesIO(self._file.read(part.size))), account))
+            held.append(self._kept(pl.read_ipc(BytesIO(self._get(part.place))), account))
             rows += len(held[-1])
             if rows >= CHUNK_ROWS or later is None:
                 requests = pl.concat(held, rechunk=True)
@@ -109,6 +103,22 @@ class Spool:
                 yield from (requests[start:end] for start, end in pairwise(cuts))
                 # What is carried over is sorted again only once as much more has come.
                 held, rows = [requests[ready:]], min(0, CHUNK_ROWS - (len(times) - ready))
+
+    def _put(self, packed: bytes) -> bytes | tuple[int, int]:
+        """In memory up to a bound, and also when the disk is full."""
+        self._bytes += len(packed)
+        if self._bytes > _MEMORY_BYTES:
+            with suppress(OSError):
+                self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
+                if self._file.write(packed) == len(packed):
+                    return len(packed), self._file.tell() - len(packed)
+        return packed
+
+    def _get(self, place: bytes | tuple[int, int]) -> bytes:
+        if isinstance(place, bytes):
+            return place
+        assert self._file
+        return os.pread(self._file.fileno(), *place)
 
     def _kept(self, requests: pl.DataFrame, account: Account) -> pl.DataFrame:
         status = pl.col("status")

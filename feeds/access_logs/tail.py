@@ -26,7 +26,6 @@ from feeds.feed import Controls
 from feeds.folders import unrotated
 from feeds.streams import head_of
 
-_ROTATION_SECONDS = 20  # a log may be missing or closed to us for so long while it is rotated
 _WAIT_SECONDS = 0.2
 _FILES_AHEAD = 64
 
@@ -53,8 +52,7 @@ class FileTail:
         self._fragments = fragments
         self._controls = controls
         self._discovery = Discovery(sources, controls, self._cannot_read)
-        self._troubles: dict[Path, tuple[str, float]] = {}  # why each cannot be read, and since when
-        self._troubles_before = self._troubles
+        self._troubles: dict[Path, str] = {}  # why each cannot be read
         self._noted: set[str] = set()
         self._first = True
         self._done = self._total = 0
@@ -65,12 +63,12 @@ class FileTail:
     def read(self) -> bool:
         """Return whether anything has changed."""
         if self._discovery.lists_next:
-            self._troubles_before, self._troubles = self._troubles, {}
+            self._troubles.clear()
         changed, options = self._discovery.changed(), self._reader.rules.options
-        if changed and not self._checkpoints.by_host:
+        if changed and not self._checkpoints.summary.by_host:
             paths = {file.path for file in (*changed, *self._discovery.read.values())}
             hosts = {host for path in paths if (host := host_of(path)) or "access" in path.name}
-            self._checkpoints.by_host = len(hosts) > 1 or bool(options.host and any(hosts))
+            self._checkpoints.summary.by_host = len(hosts) > 1 or bool(options.host and any(hosts))
         self._done, self._total = 0, sum(file.stat.st_size for file in changed)
         for file, remote in self._with_remote(changed):
             if not self._go_on(0):
@@ -91,11 +89,10 @@ class FileTail:
 
     def blind(self) -> str:
         """Why some log cannot be seen just now."""
-        for path, (reason, since) in self._troubles.items():
-            lasts = not self._controls.follow or abs(self._controls.now().timestamp() - since) >= _ROTATION_SECONDS
+        for path, reason in self._troubles.items():
             names = (unrotated(file.path.name) for file, _ in self.logs.values())
             is_next_log = reason != "is missing" and path.name == unrotated(path.name) and path.name in names
-            if lasts and (path in self._sources or is_next_log):
+            if path in self._sources or is_next_log:
                 return f"{path} {reason}"
         if not self.logs:
             return "the logs are missing" if self._sources and self._checkpoints.by_number else ""
@@ -154,7 +151,7 @@ class FileTail:
         return False
 
     def _host(self, file: File) -> str:
-        return host_of(file.path) if self._checkpoints.by_host else ""
+        return host_of(file.path) if self._checkpoints.summary.by_host else ""
 
     def _with_remote(self, files: Sequence[File]) -> Iterator[tuple[File, "Future[_Remote | None] | None"]]:
         """An executor reads the files that are new, ahead of their turn."""
@@ -206,8 +203,7 @@ class FileTail:
         may_wait = (missing and controls.follow) or (self._checkpoints.resumed and (controls.live or controls.follow))
         if self._first and path in self._sources and not may_wait:
             raise FeedError(problem) from error
-        since = self._troubles_before[path][1] if path in self._troubles_before else controls.now().timestamp()
-        self._troubles[path] = "is missing" if missing else f"cannot be read ({error.strerror or error})", since
+        self._troubles[path] = "is missing" if missing else f"cannot be read ({error.strerror or error})"
         if not missing:
             self.refusal = self.refusal or problem
             self._note_once(f"skipped {problem}")

@@ -108,7 +108,7 @@ def stored(state, *sources, now=None, **how):
     with Database(state, write=True) as database:
         store = Store(database)
         clock = {"live": True, "now": lambda: now} if now else {}
-        controls = Controls(checkpoints=store.checkpoints(), whole_site=True, **clock, **how)
+        controls = Controls(checkpoints=dict(store.checkpoints), whole_site=True, **clock, **how)
         pipeline = Pipeline(Sources(*sources, options=options, controls=controls), store=store)
         list(pipeline.events(steps=False))
         return [each.count for each in pipeline.table.observations(options.metric)]

@@ -202,6 +202,15 @@ def test_blocks_in_any_order_give_the_counts_of_a_plain_loop_in_order_of_time(tm
     assert [batch.caught_up for batch in batches] == [False] * (len(batches) - 1) + [True]
 
 
+def test_requests_wait_on_disk_or_in_memory_if_that_is_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 10_000)
+    monkeypatch.setattr(spool, "_MEMORY_BYTES", 10_000)
+    path = write(tmp_path / "log", views(0, 600))
+    assert counts(path) == [60] * 10
+    monkeypatch.setattr(spool, "TemporaryFile", lambda buffering: (tmp_path / "log").open("rb"))  # no write succeeds
+    assert counts(path) == [60] * 10
+
+
 def keyed(folder, **controls):
     sums = Counter()
     for batch in Sources(

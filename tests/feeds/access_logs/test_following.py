@@ -39,12 +39,13 @@ def test_every_line_counts_once_through_rotation(log, memory):
 
     def total():
         batch = next(watch)
-        assert not (batch.blind or batch.lost)
+        assert bool(batch.blind) != log.exists() and not batch.lost
         return memory.total
 
     assert total() == 30
     append(log, views(30, 32))
     log.rename(moved)
+    next(watch)
     assert total() == 32  # the name is absent
     write(log, views(32, 34))
     append(moved, views(34, 36))  # the server has yet to reopen its log
@@ -67,12 +68,10 @@ def test_a_deleted_log_is_followed_while_it_is_written_and_then_missed(log, memo
     next(watch)
     with log.open("ab", buffering=0) as server:
         log.unlink()
-        assert not next(watch).blind
-        memory.now = at(41)
+        next(watch)
+        assert next(watch).blind
         server.write(text(views(30, 33)))
         assert not next(watch).blind and memory.total == 33
-    next(watch)
-    memory.now = at(42)
     assert next(watch).blind == f"{log} is missing"
     assert memory.run(log, now=at(42)).blind == f"{log} is missing"
     write(log, views(42, 43))
@@ -94,8 +93,6 @@ def test_a_log_that_may_not_be_read_is_blind(folder, log, memory, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", refuse)
-        assert not next(watch).blind
-        memory.now = at(41)
         assert next(watch).blind == f"{log} cannot be read (Permission denied)"
     assert not next(watch).blind and memory.total == 40
 
