@@ -155,13 +155,11 @@ class Monitor:
             forecast: Forecast = before.predictive(span.hours)
             posterior, usual = overall, CountForecast(forecast.mean, 1.0 / before.shape)
         else:
-            expected, level = model.expect(span), model.baseline.level
+            expected = model.expect(span)
             forecast, usual = expected.forecast, expected.usual.forecast
             posterior, learning = model.posterior(count, span, expected), model.is_learning(span)
             if count is not None and closed:
                 ended = self._alerting.judge(count, span, expected, model)
-                if model.baseline.level != level:  # a new one was accepted
-                    expected = model.expect(span)
                 model.learn(count, span, expected, self._alerting.open.periods if self._alerting.open else 0)
                 alert = self.alert
             elif count is not None:

@@ -20,14 +20,14 @@ _LARGEST_CORRECTION = 40.0  # in logs: past any count
 _LEAST_RATE = 1e-3
 _UNREST = 1.5  # far from the baseline, counts are less predictable
 _FADE = 0.85  # of a correction, with each hour ahead
-_FAR_EXCESS = 1.1
+_FAR_EXCESS = 1.1  # times the baseline's, once the correction has faded
 _DRIFT = 0.04  # of the excess, for each unit of persistence and each day ahead
-_BURST_ALLOWANCE = 1.5  # persistence is measured on clipped counts, but a total takes bursts in full
+_BURST_ALLOWANCE = 1.25  # persistence is measured on clipped counts, but a total takes bursts in full
 _FORGET_HOURS = 4.0 * WEEK_HOURS
-# The share of a forecast's variance that is doubt about the rate: what carries over, and the rhythm's own error.
+# How much of a forecast's variance is uncertainty about the rate: the part that carries over, and the rhythm's error.
 # It is up to twice that where the variance is below `_SHARP`, since counts then resolve finer movements.
-_CARRIED_DOUBT, _RHYTHM_DOUBT, _SHARP = 0.75, 0.025, 0.02
-_FIRST_DAY_DOUBT = 0.9  # the level and the rhythm are both still unknown
+_CARRIED_SHARE, _RHYTHM_SHARE, _SHARP = 0.75, 0.025, 0.02
+_FIRST_DAY_SHARE = 0.9  # the level and the rhythm are both still unknown
 _JUMP = 4.0  # standard deviations
 _LULL = 1.2  # a forecast within this factor of the usual is only noise
 _RACE_PERIODS = 96
@@ -76,18 +76,17 @@ class AdaptiveModel:
         excess, calibration = usual.forecast.excess, self.spread.calibration.scores
         if self.baseline.knows_a_day:
             excess = self.spread.excess(span.slot % 24, usual.season) * span.roughness * (1.0 + _UNREST * abs(shift))
-            excess += usual.doubt
+            excess += usual.added_excess
         missed = max(round((span.start - self.end) / span.whole), 0)
         if missed:
             # Further ahead, the correction fades, and the spread becomes the baseline's.
             kept = _FADE ** (missed * min(span.whole, 1.0))
             days = (span.start - self.end) / (24.0 * span.stretch)
             far = usual.forecast.excess * (_FAR_EXCESS + _DRIFT * self.baseline.persistence * days)
-            excess += (1.0 - kept**2) * (far + usual.doubt - excess) + kept * (1.0 - kept) * shift**2
+            excess += (1.0 - kept**2) * (far + usual.added_excess - excess) + kept * (1.0 - kept) * shift**2
             shift, calibration = kept * shift, usual.forecast.calibration
-        ceiling = usual.forecast.ceiling
-        mean = max(min(usual.forecast.mean * math.exp(shift), ceiling / 2.0), _LEAST_RATE * span.hours)
-        moving = CountForecast(mean, min(excess, MOST_EXCESS), calibration, ceiling)
+        mean = max(min(usual.forecast.mean * math.exp(shift), usual.forecast.ceiling / 2.0), _LEAST_RATE * span.hours)
+        moving = CountForecast(mean, min(excess, MOST_EXCESS), calibration, usual.forecast.ceiling)
         constant = None if self.has_lapsed(span) else self._constant_rate()
         forecast = CountForecast(constant.mean * span.hours, 1.0 / constant.shape) if constant else moving
         return Expected(forecast, moving, usual, signals, missed, constant)
@@ -101,15 +100,15 @@ class AdaptiveModel:
             return Gamma(1.0 + count, hours + hours / max(moving.mean, count))
         if exact := expected.exact:
             return Gamma(exact.shape + visits, exact.rate + hours)
-        # The forecast's variance is part doubt about the rate, which a count resolves, and part passing bursts.
+        # The variance is part uncertainty about the rate, which a count reduces, and part passing bursts.
         whole_excess = moving.excess / span.roughness
         variance = whole_excess + span.hours / (moving.mean * max(span.whole, span.hours))
-        share = (_CARRIED_DOUBT * self.correction.gain + _RHYTHM_DOUBT) * (1.0 + _SHARP / (_SHARP + variance))
-        doubt = min(share * variance, max(whole_excess, 0.1 * variance))
+        share = (_CARRIED_SHARE * self.correction.gain + _RHYTHM_SHARE) * (1.0 + _SHARP / (_SHARP + variance))
+        uncertainty = min(share * variance, max(whole_excess, 0.1 * variance))
         if not self.baseline.knows_a_day:
-            doubt = _FIRST_DAY_DOUBT * whole_excess
-        worth = 1.0 / (1.0 + max(moving.excess - doubt, 0.0) * moving.mean)
-        return Gamma(1.0 / doubt + worth * visits, span.hours / (doubt * moving.mean) + worth * hours)
+            uncertainty = _FIRST_DAY_SHARE * whole_excess
+        worth = 1.0 / (1.0 + max(moving.excess - uncertainty, 0.0) * moving.mean)
+        return Gamma(1.0 / uncertainty + worth * visits, span.hours / (uncertainty * moving.mean) + worth * hours)
 
     def sure_rate(self, span: Span, expected: Expected, calm: bool) -> float:
         """A cautious rate to judge silence by. While `calm`, a lull in recent traffic lowers it."""
@@ -123,11 +122,12 @@ class AdaptiveModel:
 
     def learn(self, count: int, span: Span, expected: Expected, alert_periods: int) -> None:
         if span.planned:
-            if not self.has_lapsed(span):
-                self.planned_end = span.start + span.hours
+            self.planned_end = self.planned_end if self.has_lapsed(span) else span.start + span.hours
             return
         if self.has_lapsed(span):
             self._start_from(Gamma(1.0, span.hours / max(expected.moving.mean, count)))
+        if self.baseline.level != expected.usual.level:  # a new one was accepted, or learning began again
+            self.correction.forget()
             expected = self.expect(span)
         if span.is_part and span.whole > 1.0 and self.end is not None:
             return  # long periods show nothing of the rhythm within them, so a part of one could mean anything
@@ -147,11 +147,6 @@ class AdaptiveModel:
         self.peak = max(discount * self.peak, count / max(span.hours, span.whole))
         self.end = span.start + max(span.hours, span.whole if span.time else 0.0)
 
-    def accept(self, factor: float) -> None:
-        """Take the traffic to be that many times what it was, from now on."""
-        self.baseline.rescale(factor)
-        self.correction.forget()
-
     def outlook(self, spans: list[Span]) -> Outlook:
         expected = [self.expect(span) for span in spans]
         periods = tuple(Expectation(s.time, s.hours, e.forecast) for s, e in zip(spans, expected, strict=True))
@@ -168,8 +163,8 @@ class AdaptiveModel:
         return Outlook(periods, CountForecast(total, excess, expected[-1].moving.calibration, ceiling))
 
     def weekly_rates(self) -> Floats:
-        constant = self._constant_rate()
-        rates = np.full(WEEK_HOURS, constant.mean) if constant else self.baseline.level * self.baseline.rhythm.factors
+        constant, factors = self._constant_rate(), self.baseline.rhythm.table[:, 0].astype(float)
+        rates = np.full(WEEK_HOURS, constant.mean) if constant else self.baseline.level * factors
         return rates.reshape(7, 24)
 
     def _constant_rate(self) -> Gamma | None:

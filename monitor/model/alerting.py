@@ -20,15 +20,15 @@ Sensitivity = Literal["low", "normal", "high"]
 _STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
 _ALERTS_KEPT = 100
 # Each test sums z-scores beyond a slack, up to a limit. Real traffic bursts upward, so a rise needs more proof.
-_FALL_SLACK, _FALL_LIMIT = 1.5, 5.0
+_FALLS = ((1.5, 5.0), (1.2, 7.0))  # for sharp ones and for shallow ones: the larger step counts
 _BURST_SLACK, _BURST_LIMIT = 3.5, 1.5
-_RISE_SLACK, _RISE_LIMIT, _RISE_MOST = 2.0, 10.0, 3.5
+_RISE_SLACK, _RISE_LIMIT, _RISE_MOST = 3.0, 2.5, 4.5
 _SILENCE_LIMIT = 15.0  # in nats
 _SILENCE_FROM = 5.0  # visits missed; with fewer, an empty period is just part of a drop
-# On a site that often bursts, the slack for a burst is raised toward the least of its few largest.
+# On a site that often bursts, a new burst must stand out from the least of its few largest.
 _PEAKS, _PEAK_HOURS, _ORDINARY_PEAK = 2, 1344.0, 4.0
 _LEAST_NEW_LEVEL = 1.25  # times the old, or that fraction of it
-_RETURN_HOURS, _RETURN_SCORE = 672.0, 2.5
+_RETURN_HOURS, _RETURN_SCORE, _REBOUND_HOURS = 672.0, 2.5, 48.0
 _EARLY_MARGIN = 1.0  # standard deviations
 _COLLAPSE_HOURS = 0.25
 _FRESH = (NO_EVIDENCE,) * 4  # for silence, a fall, a burst and a lasting rise
@@ -43,7 +43,8 @@ class Alerting:
         self.past: list[Alert] = []
         self.peaks = [0.0] * _PEAKS  # the largest z-scores of past bursts, discounted, the least first
         self.peak = 0.0  # of the burst now under way
-        self.old_level, self.old_until = 0.0, -math.inf  # before a new level was accepted, and when it is forgotten
+        self.rises = 0.0  # discounted count of spikes that alerted only by lasting; each makes the next last longer
+        self.old_levels = {1: (0.0, -math.inf), -1: (0.0, -math.inf)}  # above and below, and when each is forgotten
 
     def judge(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """Take in a closed period, before the model learns from it. Returns the alert that it ended."""
@@ -62,10 +63,11 @@ class Alerting:
         self.cusums, self.last = self._summed(count, span, usual, score, score, due), span
         if not self.open and (opening := self._opening(self.cusums, span)):
             if not span.planned and (factor := self._return_factor(opening.sign, count, span, usual, model)):
-                model.accept(factor)
+                self._move_level(factor, span.start + _REBOUND_HOURS * span.stretch, span, model)
                 self.cusums = _FRESH
             else:
                 self.open = opening
+                self.rises += opening.sign > 0 and self.cusums[2].total <= 1.0 and not span.planned
         if self.open:
             self.open.add(count, span, usual, _kind(self.open, count, self.cusums[0]))
         return ended
@@ -73,21 +75,19 @@ class Alerting:
     def preview(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """The alert for the period now running. Changes nothing."""
         usual = model.baseline.nearest(count, span, expected.usual.forecast)
-        if self.open:
+        if (current := self.open) and (span.planned or not current.planned):
             roughest = min(usual.excess * span.roughness, MOST_EXCESS)  # as if all bursts were clumps
-            if not self.open.goes_on(count, span, replace(usual, excess=roughest)):
+            if not current.goes_on(count, span, replace(usual, excess=roughest)):
                 return None
-            if not count or self.open.alert.kind != "silence":
-                return self.open.alert
-            running: OpenAlert | None = replace(self.open)
-        elif model.is_learning(span):
-            return None
+            if not count or current.alert.kind != "silence":
+                return current.alert
+            running = replace(current)
         else:
-            running = self._opening(
-                self._summed(count, span, usual, *_early_scores(count, span, usual, model), 0), span
-            )
-        if running is None or (not self.open and self._return_factor(running.sign, count, span, usual, model)):
-            return None
+            scores = (0.0, 0.0) if model.is_learning(span) else _early_scores(count, span, usual, model)
+            opening = self._opening(self._summed(count, span, usual, *scores, 0.0), span)
+            if opening is None or self._return_factor(opening.sign, count, span, usual, model):
+                return None
+            running = opening
         running.add(count, span, usual, "spike" if running.sign > 0 else "drop" if count else "silence")
         return running.alert
 
@@ -98,12 +98,12 @@ class Alerting:
         strictness, weight, last = self.strictness, weight_of(span), self.last
         # The negative binomial's chance of a zero, discounted on bursty sites, whose lulls run together.
         nats = -math.inf if count else math.log1p(usual.excess * due) / usual.excess / (1.0 + usual.excess)
-        burst = rise - max(self.peaks[0] - _ORDINARY_PEAK, 0.0)
+        burst = rise / max(self.peaks[0] / _ORDINARY_PEAK, 1.0)
         steps = (
             self.falls_matter and nats / strictness / _SILENCE_LIMIT,
-            self.falls_matter and weight * (-fall / strictness - _FALL_SLACK) / _FALL_LIMIT,
+            self.falls_matter and weight * max([(-fall / strictness - slack) / limit for slack, limit in _FALLS]),
             min(weight, 1.0) * (burst / strictness - _BURST_SLACK) / _BURST_LIMIT,
-            min(weight, 1.0) * (min(rise / strictness, _RISE_MOST) - _RISE_SLACK) / _RISE_LIMIT,
+            min(weight, 1.0) * (min(rise / strictness, _RISE_MOST) - _RISE_SLACK) / _RISE_LIMIT / (1 + self.rises / 2),
         )
         # Evidence does not carry over a gap, nor into or out of a planned event.
         follows = last and last.planned == span.planned and span.start - last.start < last.hours + 2.5 * span.whole
@@ -127,20 +127,27 @@ class Alerting:
         else:
             discount = math.exp(-span.hours / (_PEAK_HOURS * math.sqrt(max(span.whole, 1.0))))
             self.peaks, self.peak = [discount * peak for peak in sorted([*self.peaks, self.peak])[1:]], 0.0
+            self.rises *= discount
 
     def _accept(self, current: OpenAlert, factor: float, span: Span, model: AdaptiveModel) -> Alert:
         if factor**current.sign < _LEAST_NEW_LEVEL:
             return current.recovered(span)
-        if span.start > self.old_until:
-            self.old_level = model.baseline.level
-        self.old_until, before = span.start + _RETURN_HOURS * span.stretch, float(model.weekly_rates().mean())
-        model.accept(factor)
+        before = model.baseline.level * float(model.baseline.rhythm.table[:, 0].mean())
+        self._move_level(factor, span.start + _RETURN_HOURS * span.stretch, span, model)
         return current.accepted(span, before, before * factor)
+
+    def _move_level(self, factor: float, until: float, span: Span, model: AdaptiveModel) -> None:
+        """Until then, traffic may go back to the level that it leaves."""
+        side = 1 if factor < 1.0 else -1
+        level, forgotten = self.old_levels[side]
+        self.old_levels[side] = (level if span.start < forgotten else model.baseline.level, max(until, forgotten))
+        model.baseline.rescale(factor)
 
     def _return_factor(self, sign: int, count: int, span: Span, usual: CountForecast, model: AdaptiveModel) -> float:
         """The step toward the old level, if this is only traffic going back to it. Otherwise 0."""
-        factor = self.old_level / model.baseline.level
-        if span.start > self.old_until or not count or factor**sign < _LEAST_NEW_LEVEL:
+        level, forgotten = self.old_levels[sign]
+        factor = level / model.baseline.level
+        if span.start > forgotten or not count or factor**sign < _LEAST_NEW_LEVEL:
             return 0.0
         beyond = sign * z_score(count, replace(usual, mean=usual.mean * factor), span)
         if beyond < -_RETURN_SCORE:

@@ -1,4 +1,4 @@
-"""The rival to the moving model: plain Poisson counts at a constant rate."""
+"""Plain Poisson counts at a constant rate, which stand in for the moving model while they forecast better."""
 
 import math
 

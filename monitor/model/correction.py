@@ -29,8 +29,7 @@ class Correction:
     """Two short-memory Gamma filters, pooled in logs with weights that a robust Kalman regression learns."""
 
     def __init__(self) -> None:
-        self.weights = _PRIORS[:, 0].copy()
-        self.covariance = np.diag(_PRIORS[:, 1])
+        self.weights, self.covariance = _PRIORS[:, 0].copy(), np.diag(_PRIORS[:, 1])
         self.forget()
 
     def forget(self) -> None:

@@ -1,4 +1,4 @@
-"""The adaptive model's distribution of a count: a negative binomial, bent to fit where counts have really fallen."""
+"""The adaptive model's distribution of a count: a negative binomial, calibrated on past counts."""
 
 import math
 from bisect import bisect

@@ -20,7 +20,7 @@ def z_score(count: float, usual: CountForecast, span: Span) -> float:
 
 
 def weight_of(span: Span) -> float:
-    """Short periods come often and stray together, so each counts for less than an hour. Long ones count for more."""
+    """Short periods come often and move together, so each counts for less than an hour. Long ones count for more."""
     return math.pow(min(span.whole, 24.0), 0.5 if span.whole < 1.0 else _LONG_POWER)
 
 

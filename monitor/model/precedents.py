@@ -13,8 +13,7 @@ def between(a: float, b: float, c: float) -> float:
 class Precedents:
     def __init__(self) -> None:
         self.rates = np.full((2, WEEK_HOURS), -1.0, np.float32)  # the newest first; negative while unknown
-        self.visits = 0  # of the hour now filling, where periods are shorter than one
-        self.hours = 0.0
+        self.visits, self.hours = 0, 0.0  # of the hour now filling, where periods are shorter than one
 
     def add(self, count: int, span: Span) -> None:
         self.visits += count

@@ -3,9 +3,8 @@
 import numpy as np
 
 from monitor.bayes.poisson import Floats
-from monitor.model.spans import WEEK_HOURS, Span
+from monitor.model.spans import WEEK_HOURS, WEEKEND_SLOT, Span
 
-WEEKEND_SLOT = 5 * 24
 _SLOTS = np.arange(WEEK_HOURS)
 _HOURS_APART = np.abs((_SLOTS[:, None] - _SLOTS + 12) % 24 - 12)
 _WEEKEND = _SLOTS >= WEEKEND_SLOT
@@ -36,10 +35,6 @@ class Rhythm:
         self.table = np.zeros((WEEK_HOURS, 1 + PARTS), np.float32)  # the lasting factor, then the log of each part
         self.table[:, 0] = 1.0
 
-    @property
-    def factors(self) -> Floats:
-        return self.table[:, 0].astype(float)
-
     def at(self, span: Span) -> list[float]:
         """The table's row, averaged over the span."""
         row: Floats
@@ -58,8 +53,8 @@ class Rhythm:
         self.unaged += span.hours / span.stretch
         if span.hours > 1.0:
             hours = _cover(span)
-            expected = hours * self.factors
-            self.sums += np.array([visits * expected / expected.sum(), level * hours, hours / span.hours])
+            expected = hours * self.table[:, 0]
+            self.sums += np.array([visits * expected / expected.sum(), level * hours, hours])
         else:
             self.sums[:, :, span.slot] += (visits, level * span.hours, 1.0)
 

@@ -6,10 +6,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from monitor.model.calendars import clock_change, holiday_calendar
 
-WEEK_HOURS = 168
+WEEK_HOURS, WEEKEND_SLOT, _SUNDAY = 7 * 24, 5 * 24, 6 * 24
 _A_MONDAY = datetime(1970, 1, 5).toordinal()
 _WHOLE = 0.9  # a day of 23 hours is a whole one
-_SUNDAY = 6 * 24
 _SECOND = 1 / 3600  # times are read to the second
 _MOST_PERIODS = 100_000
 
@@ -29,6 +28,7 @@ class Span:
     clock_change: int = 0  # the hours by which some clocks went forward in the last week
     phase: float = field(init=False)  # hours into the week from Monday, where a holiday counts as a Sunday
     slot: int = field(init=False)  # the hour of the week that it starts in
+    kind_of_hour: int = field(init=False)  # the hour of the day, plus 24 at weekends
     is_part: bool = field(init=False)
     roughness: float = field(init=False)  # how much burstier, for its size, a part is than a whole period
     stretch: float = field(init=False)  # how much longer memories must be, for long periods to fill them
@@ -36,6 +36,7 @@ class Span:
     def __post_init__(self) -> None:
         self.phase = _SUNDAY + self.wall % 24 if self.holiday else self.wall % WEEK_HOURS
         self.slot = int(self.phase + min(self.hours, 1.0) / 2) % WEEK_HOURS
+        self.kind_of_hour = self.slot % 24 + 24 * (self.slot >= WEEKEND_SLOT)
         self.is_part = self.hours < _WHOLE * self.whole
         self.roughness = math.sqrt(self.whole / self.hours) if self.is_part else 1.0
         self.stretch = max(self.whole / 12.0, 1.0)
@@ -120,7 +121,7 @@ class SpanSequence:
         wanted = max(math.ceil(hours / self.whole - 1e-9), 1)
         if wanted > _MOST_PERIODS:
             raise ValueError(f"a forecast of {hours:g} hours is past the limit of {_MOST_PERIODS:,} periods")
-        ahead, time, spans = replace(self), self.last and self.last.time, []
+        ahead, time, spans = replace(self), self.last.time if self.last else None, []
         if time:
             # A plain datetime, since pandas adds days by the instant rather than by the wall clock.
             time = datetime.combine(time.date(), time.timetz())

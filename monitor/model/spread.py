@@ -1,4 +1,4 @@
-"""How far counts stray from a forecast: their excess over Poisson noise, and the shape of their tails."""
+"""How far counts fall from a forecast: their excess over Poisson noise, and the shape of their tails."""
 
 import math
 
@@ -52,8 +52,7 @@ class Spread:
     """The log of the excess variance is a slow term, plus one for the hour of day, plus one for recent surprises."""
 
     def __init__(self, excess: float, recent_gain: float, largest_score: float) -> None:
-        self.recent_gain = recent_gain
-        self.largest_score = largest_score
+        self.recent_gain, self.largest_score = recent_gain, largest_score
         self.slow = math.log(excess)
         self.hourly = [0.0] * 24
         self.recent = 0.0

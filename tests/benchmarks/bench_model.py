@@ -1,6 +1,7 @@
 """The adaptive monitor, beside PyBATS's Poisson dynamic model with daily and weekly terms."""
 
 import math
+import pickle
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,8 +20,16 @@ def run(folder: Path) -> Iterator[Result]:
             ours, theirs = (_micros(follow, hours, observations, with_interval) for follow in (_visitmon, _pybats))
             yield Result(f"Monitor {job}, over {hours:,} hours", ours, "µs", "PyBATS", theirs)
         monitor = _visitmon(observations, False)
-        yield Result(f"preview after {hours:,} hours", _micros(monitor.preview, 1, 200, at(hours), 0.4, 0.01), "µs")
+        yield Result(f"preview after {hours:,} hours", _micros(monitor.preview, 1, 200, at(hours), 0.4), "µs")
+        yield Result(f"usual after {hours:,} hours", _micros(monitor.usual, 1, at(hours)), "µs")
         yield Result(f"24-hour forecast after {hours:,} hours", _micros(monitor.forecast, 1), "µs")
+        data, pickled = monitor.snapshot(), pickle.dumps(monitor)
+        for job, ours, theirs in (
+            ("snapshot", _micros(monitor.snapshot, 1), _micros(pickle.dumps, 1, monitor)),
+            ("restore", _micros(Monitor.restore, 1, data), _micros(pickle.loads, 1, pickled)),
+        ):
+            yield Result(f"{job} after {hours:,} hours", ours, "µs", "pickle", theirs)
+        yield Result(f"snapshot's size after {hours:,} hours", len(data) / 1e3, "KB", "pickle", len(pickled) / 1e3)
 
 
 def _micros(work, steps, *arguments):

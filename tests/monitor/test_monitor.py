@@ -105,6 +105,7 @@ def test_looking_ahead_changes_nothing(model):
     monitor = trained(model=model)
     before = monitor.snapshot()
     monitor.forecast(48)
+    monitor.usual(at(520))
     monitor.preview(0, at(500), 0.5)
     monitor.weekly_rates()[:] = 0
     assert monitor.snapshot() == before
@@ -225,3 +226,26 @@ def test_everything_stays_finite(model, runs):
             assert 0 <= low <= high
             assert np.isfinite([reading.usual, reading.forecast.mean, *reading.posterior.interval()]).all()
         assert np.isfinite([monitor.forecast(0.01).total.mean, *monitor.weekly_rates().flat]).all()
+
+
+def test_a_reading_says_whether_it_is_whole_and_informed(model):
+    monitor = Monitor(model=model)
+    readings = [monitor.update(None, at(0)), monitor.update(4, at(1), 0.5), monitor.update(9, at(2))]
+    assert [(r.whole, r.informed) for r in readings] == [(True, False), (False, False), (True, True)]
+
+
+def test_what_is_usual_is_what_the_next_reading_is_judged_by(model):
+    monitor = trained(model=model)
+    usual, reading = monitor.usual(at(500)).forecast, monitor.update(7, at(500))
+    assert (usual.mean, usual.relative_variance) == (reading.usual, reading.usual_variance)
+
+
+def test_clock_changes_are_not_taken_for_overlaps(model):
+    days = pd.date_range("2026-03-01", "2026-11-01", tz=BERLIN)
+    for times in (days, days.tz_convert(UTC)):
+        assert len(Monitor(model=model, period=24 * HOUR).update_many([5] * len(days), times)) == len(days)
+    monitor, doubled = Monitor(model=model), datetime(2026, 10, 25, 2)
+    monitor.update(10, doubled, 2)
+    assert monitor.update(5, doubled + HOUR).count == 5
+    with pytest.raises(ValueError, match="Stream"):
+        monitor.update_many([1, 1, 1], [doubled + 168 * HOUR] * 3)

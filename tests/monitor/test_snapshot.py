@@ -32,3 +32,7 @@ def test_a_snapshot_from_other_code_is_refused(monkeypatch):
 
 def test_the_model_code_that_dates_a_snapshot_exists():
     assert all((Path(snapshot.__file__).parent / name).exists() for name in snapshot._MODEL_CODE)
+
+
+def test_a_snapshot_is_small():
+    assert len(trained(hours=2000).snapshot()) < 15_000

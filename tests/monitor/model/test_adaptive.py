@@ -96,3 +96,11 @@ def test_the_credible_interval_is_honest_in_the_first_hours_and_days(site_option
         bounds = [monitor.update(hour.count, hour.time).posterior.interval() for hour in hours]
         held.append([low <= hour.true_rate <= high for hour, (low, high) in zip(hours, bounds, strict=True)])
     assert min(np.mean(np.array(held)[:, stretch]) for stretch in (slice(1, 4), slice(4, 24), slice(24, 48))) > 0.8
+
+
+def test_on_a_clumpy_site_the_bounds_stay_near_what_it_has_seen():
+    random = np.random.default_rng(0)
+    counts = random.poisson(0.15, 1500) * random.choice([1, 2, 80, 280], 1500, p=[0.5, 0.2, 0.25, 0.05])
+    readings = feed(Monitor(), counts)[168:]
+    assert max(reading.forecast.interval()[1] for reading in readings) < 4 * counts.max()
+    assert share_within([reading.forecast for reading in readings], counts[168:]) > 0.94

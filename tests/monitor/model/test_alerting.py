@@ -129,3 +129,68 @@ def test_errors_alert_when_they_rise_and_not_when_they_stop():
     (spike,) = incidents_of(site(600, 600, changes=[(400, 404, 5), (514, 540, 0)]), metric="errors")
     assert (spike.kind, spike.start) == ("spike", at(400))
     assert "errors in all" in spike.message
+
+
+def test_an_alert_keeps_its_totals():
+    readings = feed(Monitor(), site(600, 540, changes=[(514, 520, 0.2)]))
+    assert readings[520].ended.observed == sum(reading.count for reading in readings[514:520])
+    assert readings[520].ended.usual == pytest.approx(sum(reading.usual for reading in readings[514:520]))
+
+
+@pytest.mark.parametrize(
+    "changes", [[(500, 596, 3)], [(500, 900, 0.3)], [(500, 600, 6), (600, 640, 3), (640, 700, 1.7)]]
+)
+def test_a_return_to_the_old_level_is_no_incident(changes):
+    monitor = Monitor()
+    feed(monitor, site(600, 1000, changes=changes))
+    assert [(each.start, each.new_level) for each in monitor.incidents] == [(at(500), True)]
+    assert monitor.weekly_rates().mean() == pytest.approx(600, rel=0.15)
+
+
+def test_a_dip_toward_the_old_level_makes_no_spike_of_the_new_one():
+    assert len(incidents_of(site(600, 800, changes=[(500, 800, 4), (614, 617, 0.3)]))) == 1
+
+
+def test_a_fall_past_the_old_level_is_an_incident():
+    found = incidents_of(site(600, 640, changes=[(500, 614, 3), (614, 620, 0.2)]))
+    assert [(each.kind, each.start) for each in found] == [("spike", at(500)), ("drop", at(614))]
+
+
+@pytest.mark.parametrize("rate", [2, 20, 600])
+def test_a_rise_that_fades_is_not_a_new_level(rate):
+    (spike,) = incidents_of(site(rate, 800, changes=[(500, 504, 30), (504, 800, 1.1)]))
+    assert not spike.new_level and spike.end < at(560)
+
+
+@pytest.mark.parametrize("first", [0, 30, 60, 100, 125])
+@pytest.mark.parametrize(("hours", "factor"), [(6, 30), (24, 3), (48, 10)])
+def test_a_launch_in_the_first_week_makes_no_drops_later(first, hours, factor):
+    found = incidents_of(site(200, 840, seed=first, changes=[(first, first + hours, factor)]))
+    assert [each for each in found if each.kind != "spike"] == []
+
+
+def test_a_site_that_always_spikes_needs_a_larger_or_longer_one():
+    bursts = [(first, first + 1, 8) for first in range(30, 1000, 41)]
+    found = incidents_of(site(100, 1200, changes=[*bursts, (1040, 1041, 80), (1100, 1112, 4)]))
+    assert len(found) <= 6
+    assert [each.start for each in found[-2:]] == [at(1040), at(1100)]
+
+
+@pytest.mark.parametrize(("count", "alerts"), [(5, False), (12, False), (60, True)])
+def test_a_few_visits_on_a_tiny_site_are_not_news(count, alerts):
+    assert bool(trained(rate=0.02).update(count, at(500)).alert) == alerts
+
+
+@pytest.mark.parametrize(("hours", "periods"), [(24, 100), (168, 40)])
+@pytest.mark.parametrize(("factor", "kind"), [(0.5, "drop"), (0.85, None), (2.5, "spike")])
+def test_one_day_or_week_is_enough_to_alert(hours, periods, factor, kind):
+    counts, monitor = site(600, hours * periods, period=hours, burst_shape=200), Monitor(period=hours * HOUR)
+    feed(monitor, counts[:-1], period=hours)
+    assert monitor.incidents == ()
+    alert = monitor.update(round(factor * counts[-1]), at(hours * (periods - 1))).alert
+    assert (alert and alert.kind) == kind
+
+
+def test_a_site_that_wakes_from_no_visits_is_accepted_at_its_real_rate():
+    (incident,) = incidents_of([0] * 400 + site(50, 800)[400:])
+    assert int(re.search(r"about (\d+)", incident.message)[1]) == pytest.approx(50, rel=0.3)

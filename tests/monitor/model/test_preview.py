@@ -71,3 +71,13 @@ def test_looking_all_the_time_at_visits_in_sessions_raises_nothing(rate):
             seen = np.searchsorted(visits, look)
             assert monitor.preview(seen - before, at(hour), look - hour).alert is None
         monitor.update(np.searchsorted(visits, hour + 1) - before, at(hour))
+
+
+@pytest.mark.parametrize("hours", [12, 16, 22])
+def test_a_running_day_is_judged_from_noon(hours):
+    monitor = Monitor(period=timedelta(days=1))
+    feed(monitor, site(3000, 2400, period=24, burst_shape=200), period=24)
+    usual = monitor.usual(at(2400), hours).forecast.mean
+    assert monitor.preview(round(usual / 20), at(2400), hours).alert.kind == "drop"
+    # An evening site, whose share of the day grows with the square of the time.
+    assert monitor.preview(round(usual * hours / 24), at(2400), hours).alert is None
