@@ -57,7 +57,7 @@ class ByMinute:
                 self._limits = Limits(state, sure, self._strictness, by_requests)
             limits = self._limits
             counts = self._counts(rows, start, due.end)
-            for key in due.rates:
+            for key in sure_rates:
                 state.recent.keep_minutes(key, start, counts[[SESSIONS, ACTIVE], :, self._column(key)])
             steps = limits.steps(counts)
             state.now = start = start + MINUTE_SECONDS * state.cusums.run(start, steps, limits.limits, limits.recorded)

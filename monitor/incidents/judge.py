@@ -14,7 +14,7 @@ from monitor.incidents.cases import Cases, incident_id
 from monitor.incidents.incident import Incident
 from monitor.incidents.limits import REQUESTS_A_CLUMP
 from monitor.incidents.log import IncidentLog
-from monitor.incidents.recent import Due
+from monitor.incidents.recent import LEAD, Due
 from monitor.incidents.state import State
 from monitor.incidents.wording import Wording
 from monitor.models import Models
@@ -184,6 +184,7 @@ class Judge:
             expected.sure_rates[key] = usual.sure_rate * is_short
             if self._modelled != "sessions" and key == SITE:
                 usual = models.monitor(self._lead, SITE, index).usual(time, hours)
+                expected.rates[LEAD], expected.excess[LEAD] = usual.forecast.mean / hours, usual.forecast.excess
                 clumps = usual.sure_rate * is_short / REQUESTS_A_CLUMP
                 if self._lead == "requests" and clumps > expected.sure_rates[SITE]:
                     expected.sure_rates[SITE], expected.by_requests = clumps, True

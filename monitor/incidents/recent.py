@@ -10,6 +10,7 @@ from feeds.periods import HOUR_SECONDS
 from feeds.table import Keyed
 from monitor.bayes.poisson import Floats
 
+LEAD = -1  # in place of a key, for the rate of all requests where they lead
 _MANY_PARTS = 48
 _MANY_ROWS = 5000
 _RING = 240  # minutes

@@ -35,6 +35,7 @@ from monitor.incidents.places import (
     RESPONSE_TIME,
     lineage,
 )
+from monitor.incidents.recent import LEAD
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, State
 from monitor.planned import Planned
 
@@ -46,6 +47,7 @@ _ENDINGS = {
 _TRICKLE = 0.05  # of the usual visitors, which is still silence
 _MUTE_SECONDS = 180  # the judge is up to that far behind the clock
 _SURELY_MISSED = 10.0  # visitors
+_LONE = 0.8  # of the machines' requests, from one agent
 _HEAVY, _LEAST_HEAVY = 10.0, 100.0  # machines matter at that many times all usual requests, and that many a minute
 
 
@@ -57,13 +59,11 @@ class Wording:
 
     def __call__(self, case: Case) -> Incident:
         shown, (start, end) = self._table.clock.shown, _span(case)
-        is_whole = dimension_of(case.key) in ("site", "host") and not case.members
+        is_outage = case.kind in ("drop", "silence") and dimension_of(case.key) in ("site", "host") and not case.members
         incident = Incident(
             id=case.id,
             kind=case.kind,
-            severity="critical"
-            if case.kind == "failing" or (is_whole and case.kind in ("drop", "silence"))
-            else "warning",
+            severity="critical" if case.kind == "failing" or is_outage else "warning",
             where=self._table.name(case.key),
             start=shown(start),
             end=None if end is None else shown(end),
@@ -105,7 +105,7 @@ class Wording:
             cause = f"Among them are {listed(name_of(table, key) for key in case.members[:3])}"
         elif case.metric in ("sessions", "pages") and case.kind != "silence":
             cause = cause_of_change(table, case.key, first, stop, case.usual * visit.mean, rising)
-        figures = f"{plural(observed, noun) if observed else f'no {noun}s'} {self._when(case)}, {_usually(cost.usual)}"
+        figures = f"{_some(observed, noun)} {self._when(case)}, {_usually(cost.usual)}"
         if case.key == SITE and not case.members:
             message = figures[0].upper() + figures[1:]
         else:
@@ -118,11 +118,12 @@ class Wording:
         statuses = statuses_at(table, totals, case.key)
         common = [str(status) for status, count in statuses.most_common(2) if count >= 0.2 * statuses.total()]
         got = f"{failed:,} of {plural(visitors, 'visitor')} got {' or '.join(common) or 'an error'}"
+        visit = Visit.at(places, case.key)
         anyway = places.usual(FAILURE_SHARE, case.key) * visitors
-        cost = of_failures(counts[ACTIVE], round(max(failed - anyway, 0)), Visit.at(places, case.key))
+        cost = of_failures(counts[ACTIVE], round(max(failed - anyway, 0)), visit)
         is_known = self._state.places.hours.item(0) > 168 and dimension_of(case.key) in ("site", "host")
         if is_known and failed > 0.9 * visitors:
-            cost = self._missed(case, counts[ACTIVE], Visit.at(places, case.key))
+            cost = against_usual(counts[ACTIVE], *self._due(case), self._periods(case), visit)
         return replace(
             _with_cost(incident, cost),
             message=f"{self._subject(case.key)} {_is(case)} failing: {got} {self._when(case)}",
@@ -132,15 +133,18 @@ class Wording:
 
     def _falling(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
         table, places, counts = self._table, self._state.places, _at(totals, case.key)
-        due = self._state.usual_visitors(table, case.key, case.start, self._until(case))[0]
-        dimension = dimension_of(case.key)
-        # A referrer brings whole visits, though only their first views name it.
-        visit = Visit.at(places, SITE if dimension == "referrer" else case.key)
-        views = round(counts[SESSIONS] * visit.mean) if dimension == "referrer" else counts[ACTIVE]
-        incident = _with_cost(incident, self._missed(case, views, visit))
-        came = f"{plural(counts[SESSIONS], 'visitor') if counts[SESSIONS] else 'no visitors'} {self._when(case)}"
-        verb = "sent" if dimension == "referrer" else "had"
-        message = f"{self._subject(case.key)} {'' if case.end else 'has '}{verb} {came}, {_usually(due)}"
+        dimension, noun, came = dimension_of(case.key), "visitor", counts[SESSIONS]
+        due, excess = self._due(case)
+        visit, views = Visit.at(places, case.key), counts[ACTIVE]
+        if dimension == "referrer":  # it brings whole visits, though only their first views name it
+            visit = Visit.at(places, SITE)
+            views = round(came * visit.mean)
+        elif dimension == "site" and self._noun == "request" and not counts[ACTIVE] + counts[SESSIONS]:
+            noun, visit, came, views = "request", Visit(), counts[REQUESTS], counts[REQUESTS]
+            due, excess = self._state.recent.usual(LEAD, case.start, self._until(case))
+        incident = _with_cost(incident, against_usual(views, due, excess, self._periods(case), visit))
+        verb = f"{'' if case.end else 'has '}{'sent' if dimension == 'referrer' else 'had'}"
+        message = f"{self._subject(case.key)} {verb} {_some(came, noun)} {self._when(case)}, {_usually(due)}"
         if dimension not in ("site", "host") or counts[SESSIONS] > _TRICKLE * due:
             return replace(incident, message=message)
         requests, were = counts[REQUESTS], "were" if case.end else "are"
@@ -164,31 +168,25 @@ class Wording:
         return replace(incident, observed=counts[ACTIVE], message=message)
 
     def _logins(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
-        table, count = self._table, _at(totals, case.key)[DENIED]
-        usual = self._state.places.usual(DENIED_RATE, case.key) * self._state.recent.minutes(
-            case.start, self._until(case)
-        )
+        count, usual = _at(totals, case.key)[DENIED], self._usual(case, DENIED_RATE)
         had = f"{'had' if case.end else 'has had'} {plural(count, 'failed login')}"
-        message = f"{self._subject(case.key)} {had} {self._when(case)}, {_usually(usual)}"
-        cause = mostly(table, largest(table, totals, DENIED, case.key, "section"), count)
-        incident = replace(incident, observed=count, usual=round(usual, 1), message=message, cause=cause)
-        machines = _at(totals, SITE)[MACHINES]
-        if (
-            any(other.test == CRAWLING and _overlap(case, other) for other in self._state.cases)
-            and machines > count / 2
-        ):
-            agent, address, _ = self._busiest_machine(totals)
-            return replace(incident, cause=". ".join(filter(None, (cause, agent))), address=address)
-        return incident
+        agent, address, _ = self._busiest_machine(totals) if CRAWLING in self._beside(case) else ("", "", 0.0)
+        where = mostly(self._table, largest(self._table, totals, DENIED, case.key, "section"), count)
+        return replace(
+            incident,
+            observed=count,
+            usual=round(usual, 1),
+            message=f"{self._subject(case.key)} {had} {self._when(case)}, {_usually(usual)}",
+            cause=". ".join(filter(None, (where, agent))),
+            address=address,
+        )
 
     def _crawling(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
-        places, count = self._state.places, _at(totals, SITE)[MACHINES]
-        minutes = self._state.recent.minutes(case.start, self._until(case))
-        usual = places.usual(MACHINE_RATE, SITE) * minutes
+        count, usual, beside = _at(totals, SITE)[MACHINES], self._usual(case, MACHINE_RATE), self._beside(case)
         cause, address, share = self._busiest_machine(totals)
-        others = {other.test for other in self._state.cases if _overlap(case, other)}
-        heavy = count >= max(_HEAVY * places.usual(REQUEST_RATE, SITE), _LEAST_HEAVY) * minutes
-        matters = (heavy and share < 0.8 and LOGINS not in others) or (heavy and bool(others & {FAILING, SLOW}))
+        minutes = self._state.recent.minutes(case.start, self._until(case))
+        is_heavy = count >= max(_HEAVY * self._usual(case, REQUEST_RATE), _LEAST_HEAVY * minutes)
+        matters = is_heavy and ((share < _LONE and LOGINS not in beside) or FAILING in beside or SLOW in beside)
         made = f"{'made' if case.end else 'have made'} {plural(count, 'request')}"
         return replace(
             incident,
@@ -199,6 +197,14 @@ class Wording:
             cause=cause,
             address=address,
         )
+
+    def _beside(self, case: Case) -> set[int | None]:
+        """The tests of the cases that overlap it."""
+        return {
+            each.test
+            for each in self._state.cases
+            if case.start < (each.end or math.inf) and each.start < self._until(case)
+        }
 
     def _busiest_machine(self, totals: Keyed) -> tuple[str, str, float]:
         """A sentence about it, its address if it has just one, and its share of the machines' requests."""
@@ -214,9 +220,7 @@ class Wording:
         if case.test is None:
             seen = case.last - int(self._table.period.total_seconds())
         elif case.test == FALLING:
-            rate = self._state.usual_visitors(self._table, case.key, case.start, case.last)[0] / max(
-                case.last - case.start, 1
-            )
+            rate = self._due(case)[0] / max(self._until(case) - case.start, 1)
             seen = case.last - round(_SURELY_MISSED / max(rate, 1e-4))
         else:
             seen = case.last - 120
@@ -225,10 +229,14 @@ class Wording:
         events = (each for each in self._planned if each.maintenance or case.kind != "failing")
         return any(each.start <= at and max(seen, case.start) < each.end for each in events)
 
-    def _missed(self, case: Case, views: int, visit: Visit) -> Cost:
-        due, excess = self._state.usual_visitors(self._table, case.key, case.start, self._until(case))
-        periods = (self._until(case) - case.start) / self._table.period.total_seconds()
-        return against_usual(views, due, excess, periods, visit)
+    def _due(self, case: Case) -> tuple[float, float]:
+        return self._state.usual_visitors(self._table, case.key, case.start, self._until(case))
+
+    def _periods(self, case: Case) -> float:
+        return (self._until(case) - case.start) / self._table.period.total_seconds()
+
+    def _usual(self, case: Case, rate: int) -> float:
+        return self._state.places.usual(rate, case.key) * self._state.recent.minutes(case.start, self._until(case))
 
     def _until(self, case: Case) -> int:
         return self._state.now if case.end is None else case.end
@@ -275,8 +283,8 @@ def _with_cost(incident: Incident, cost: Cost) -> Incident:
     )
 
 
-def _overlap(one: Case, other: Case) -> bool:
-    return one.start < (other.end or math.inf) and other.start < (one.end or math.inf)
+def _some(count: int, noun: str) -> str:
+    return plural(count, noun) if count else f"no {noun}s"
 
 
 def _is(case: Case) -> str:

@@ -213,6 +213,7 @@ def test_an_api_with_no_people_is_silent_by_its_requests():
     site = visits(1500, agent="client/1.0")
     (found,) = incidents(site[~during(site, 30)], metric="requests")
     assert found.kind == "silence"
+    assert found.lost_low <= during(site, 30).sum() <= found.lost_high
     assert_lasted(found, 30, slack=1)
 
 
