@@ -85,7 +85,7 @@ def report(settings: Settings, file: Path | None, incident_id: str | None) -> No
 
 
 def _periods(table: "CountTable", asked: TimeRange) -> range:
-    """Without a start, it is the week up to the end."""
+    """Without a start, it is the week up to the end. Counts with no times are taken whole, as their incidents are."""
     if not (periods := asked.periods(table)):
         raise nothing_in_range(table)
-    return periods if asked.since is not None else periods[-max(_WEEK // table.period, 1) :]
+    return periods if asked.since is not None or table.clock.timeless else periods[-max(_WEEK // table.period, 1) :]

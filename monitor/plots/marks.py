@@ -83,7 +83,9 @@ def draw_marks(axes: Axes, marks: Sequence[Mark], unit: str) -> None:
     costliest = sorted(marks, key=lambda mark: (mark.incident.severity == "note", -abs(mark.incident.lost or 0)))
     captions = []
     for number, mark in enumerate(sorted(costliest[:_MOST_CAPTIONS], key=lambda mark: mark.start), 1):
-        axes.annotate(str(number), mark.place, (5, 0), xycoords=place, textcoords="offset points", va="center", size=8)
+        axes.annotate(
+            str(number), mark.place, (0, -13), xycoords=place, textcoords="offset points", ha="center", size=8
+        )
         captions.append(f"{number}.  {_caption(mark.incident, unit)}")
     if len(marks) > _MOST_CAPTIONS:
         captions.append(f"and {len(marks) - _MOST_CAPTIONS:,} more")
@@ -101,5 +103,5 @@ def draw_planned(axes: Axes, planned: Sequence[PlannedEvent]) -> None:
 
 def _caption(incident: Incident, unit: str) -> str:
     what = incident.kind.title() + (f" at {shortened(incident.where, 40)}" if incident.where else "")
-    head = ", ".join(filter(None, (what, span_of(incident))))
+    head = ", ".join(filter(None, (what, "a note" * (incident.severity == "note"), span_of(incident))))
     return shortened(f"{head}. {cost_of(incident, unit) or incident.message}", 170)

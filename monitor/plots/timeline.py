@@ -78,7 +78,8 @@ def draw_timeline(
     _label_times(axes, readings, period, timed)
     last = next(reading.posterior for reading in reversed(readings) if reading.count is not None)
     finding = f"Last rate {format_rate(scale * last.mean, scale * last.std)} {per(unit, period)}"
-    finding += f", {plural(len(marks), 'incident')}" if marks else ""
+    alarms = sum(mark.incident.severity != "note" for mark in marks)
+    finding += f", {plural(alarms, 'incident')}" if alarms else ""
     heading(axes, "Timeline", finding + averaging)
     columns = (len(axes.get_legend_handles_labels()[1]) + 1) // 2
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0, handlelength=1.4)

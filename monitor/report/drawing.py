@@ -14,7 +14,7 @@ from feeds.periods import DAY, DAY_SECONDS, HOUR
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
 
-_MOST_BARS, _MOST_SPACED_BARS, _MOST_TICKS = 400, 60, 8
+_MOST_BARS, _MOST_SPACED_BARS, _MOST_TICKS = 800, 60, 8
 _TICK_STEPS = [*(hours * HOUR for hours in (1, 3, 6, 12)), *(days * DAY for days in (1, 2, 7, 14, 28, 91, 364))]
 
 
@@ -61,7 +61,7 @@ def bar_chart(
         edges, values = _averaged(edges, values, clock.period)
         caption += ", averaged"
     known, peak = values[np.isfinite(values)], np.fmax.reduce(values[:, 0], initial=0.0)
-    tops = np.fmax(values[:, 0], np.minimum(values[:, 2], 1.5 * peak + 3))
+    tops = np.fmax(values[:, 0], np.minimum(values[:, 2], 4 * peak + 10))
     top = 1.05 * np.fmax.reduce(tops, initial=1.0)
     if len(values) > _MOST_SPACED_BARS and known.any():  # one spike must not flatten a week
         top = min(top, max(4 * np.quantile(known[known > 0], 0.9), 10.0))

@@ -14,6 +14,7 @@ from monitor.report.document import Chapter, Listing
 from monitor.report.scope import Scope
 
 _MOST_ROWS = 8
+_FEWEST_FOR_PERCENT = 30
 _BURST_SIGMAS = 6.0
 _FAILURE = "met a server error, or found that a working page had gone"
 _NAMES: dict[Dimension, str] = {"host": "Host", "key": "Key", "page": "Page", "referrer": "Referring site"}
@@ -63,7 +64,10 @@ def _has_moved(row: KeySummary) -> bool:
 
 
 def _change(row: KeySummary) -> str:
-    return "new" if row.change is None else change_of(row.change)
+    """A percentage of a handful would look like news."""
+    if row.change is None or max(row.total, row.earlier or 0) < _FEWEST_FOR_PERCENT:
+        return f"was {row.earlier}"
+    return change_of(row.change)
 
 
 def _ranking(scope: Scope, group: Sequence[KeySummary], with_change: bool) -> Listing:
@@ -75,7 +79,10 @@ def _ranking(scope: Scope, group: Sequence[KeySummary], with_change: bool) -> Li
 
 def _changes(group: Sequence[KeySummary]) -> Listing:
     rows = sorted(group, key=lambda row: -abs(row.total - (row.earlier or 0)))
-    cells = [(row.name, f"{row.earlier:,}", f"{row.total:,}", _change(row)) for row in rows[:_MOST_ROWS]]
+    cells = [
+        (row.name, f"{row.earlier:,}", f"{row.total:,}", "new" if row.change is None else change_of(row.change))
+        for row in rows[:_MOST_ROWS]
+    ]
     return Listing((_NAMES[group[0].dimension], "Before", "Now", "Change"), cells)
 
 

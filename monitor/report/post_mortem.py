@@ -35,18 +35,22 @@ def post_mortem(pipeline: Pipeline, id: str, level: float, source: str) -> Repor
     around = replace(everything, periods=range(max(first - margin, 0), min(last + 1 + margin, table.begun)))
 
     metric, cost = metric_of(table, incident.key, pipeline.metric), cost_of(incident, pipeline.unit)
-    timeline = around.timeline(around.readings(metric, incident.key), metric, incident.where)
+    if around.total(metric, incident.key):
+        timeline = around.timeline(around.readings(metric, incident.key), metric, incident.where)
+    else:  # such as a login form, which has no page views of its own
+        timeline = around.timeline(around.readings(pipeline.metric), pipeline.metric)
     chapters = [Chapter("Timeline", drawings=[*_symptom(around, incident), timeline], listings=list(_times(incident)))]
     if len(around.cards) > 1:
         chapters.append(Chapter("Incidents around that time", cards=around.cards))
     if incident.start and incident.key in table.keys and dimension_of(incident.key) in ("site", "host", "section"):
         begins, ends = (table.clock.shown(time) for time in during.bounds)
         heading = f", {when_of(replace(incident, start=begins, end=ends))}"
-        chapters += [replace(each, title=each.title + heading) for each in part_chapters(during, incident.key)]
+        parts = part_chapters(during, incident.key)
+        chapters += [replace(each, title=each.title + heading) for each in parts if each.listings]
     return Report(
         title=title_of(incident),
         source=f"{source}, incident {id}",
-        dates=during.dates,
+        dates=when_of(incident) + during.zone or during.dates,
         opening=[account_of(incident), *([f"{cost}."] if cost else [])],
         headlines=list(_headlines(incident, pipeline.unit)),
         chapters=chapters,

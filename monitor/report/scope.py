@@ -53,13 +53,19 @@ class Scope:
 
     @property
     def dates(self) -> str:
-        start, end = self.bounds
-        first, last = self.table.clock.shown(start), self.table.clock.shown(end - 1)
-        if not (first and last):
+        first, end = map(self.table.clock.shown, self.bounds)
+        if not (first and end):
             return "The counts have no dates"
-        zone = self.table.clock.zone or last.tzname()
-        days = dict.fromkeys(f"{day_of(time)} {time.year}" for time in (first, last))
-        return " to ".join(days) + (f". Times are in {zone}" if zone and self.table.period < DAY else "")
+        if first.time() == end.time() == datetime.min.time():
+            return " to ".join(dict.fromkeys(f"{day_of(day)} {day.year}" for day in (first, end - HOUR))) + self.zone
+        return f"{day_of(first)} {first:%Y, %H:%M} to {day_of(end)} {end:%Y, %H:%M}{self.zone}"
+
+    @property
+    def zone(self) -> str:
+        """A sentence to follow a time."""
+        offsets = dict.fromkeys(each.tzname() or "" for each in map(self.table.clock.shown, self.bounds) if each)
+        name = self.table.clock.zone or ", then ".join(offsets)
+        return f". Times are in {name}" if name and self.table.period < DAY else ""
 
     @property
     def week_before(self) -> range | None:

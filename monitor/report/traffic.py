@@ -29,8 +29,16 @@ class Trend(NamedTuple):
     comparison: Comparison | None = None  # of that time, and then this one
 
     @property
+    def ratio(self) -> float | None:
+        """Over whole weeks it is the ratio of the counts, which a reader can check. None if there were none before."""
+        if not (self.comparison and self.comparison.estimates[0].visits):
+            return None
+        before, now = (each.posterior.mean for each in self.comparison.estimates)
+        return now / before if self.total else 0.0
+
+    @property
     def is_real(self) -> bool:
-        return bool(self.comparison and not (change := self.comparison.differences[0]).low <= 1 <= change.high)
+        return any(not each.low <= 1 <= each.high for each in self.comparison.differences) if self.comparison else False
 
 
 def traffic_report(scope: Scope, source: str) -> Report:
@@ -74,7 +82,7 @@ def _trend(scope: Scope, metric: str, total: int) -> Trend:
     sets = {"before": earlier, "now": table.observations(metric, SITE, start, scope.periods.stop)}
     prior = options.prior if metric == scope.pipeline.metric else None
     try:
-        comparison = compare(sets, prior, model=options.model, level=scope.level)
+        comparison = compare(sets, prior, level=scope.level)
     except ValueError:  # they have no time of day in common
         return trend
     weeks, days = divmod(round(length / DAY), 7)
@@ -83,10 +91,8 @@ def _trend(scope: Scope, metric: str, total: int) -> Trend:
 
 
 def _headline(trend: Trend) -> Headline:
-    remark = ""
-    if trend.comparison and trend.comparison.estimates[0].visits:
-        verdict = "a real change" if trend.is_real else "no clear change"
-        remark = f"{change_of(trend.comparison.differences[0].ratio if trend.total else 0)}, {verdict}"
+    verdict = "a real change" if trend.is_real else "no clear change"
+    remark = "" if trend.ratio is None else f"{change_of(trend.ratio)}, {verdict}"
     return Headline(f"{trend.total:,}", trend.unit, remark)
 
 
@@ -101,17 +107,28 @@ def _on_traffic(trends: dict[str, Trend], readings: Sequence[Reading]) -> Iterat
         yield f"That leaves out {format_duration(timedelta(hours=unknown))} for which there are no counts."
     if not leading.comparison:
         yield "There is too little earlier data to say whether that is a change."
-    elif not leading.comparison.estimates[0].visits:
+    elif leading.ratio is None:
         yield f"There were none in {leading.before}."
     else:
-        ratio = leading.comparison.differences[0].ratio if leading.total else 0
-        size = f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
-        size = f"{ratio:,.1f} times as high as" if ratio >= 2 else "the same as" if size.startswith("0%") else size
-        yield f"Day for day, traffic was {size} in {leading.before}."
+        subject = "the number of errors" if leading.unit == "errors" else "traffic"
+        yield f"Day for day, {subject} was {_against(leading.ratio)} in {leading.before}."
         if leading.is_real:
             yield "That is a real change: it is more than the site's ordinary ups and downs."
-        elif not size.startswith("the same"):
-            yield "That may be no more than the site's ordinary ups and downs."
+        elif round(100 * leading.ratio) != 100:
+            yield "Given the site's ups and downs, that is no clear change."
+    if (people := trends.get("sessions")) and people.ratio is not None:
+        verdict = ", a real change" if people.is_real else ", no clear change" * leading.is_real
+        yield f"The number of visitors was {_against(people.ratio)} before{verdict}."
+
+
+def _against(ratio: float) -> str:
+    if ratio >= 2:
+        return f"{ratio:,.1f} times as high as"
+    return (
+        "the same as"
+        if round(100 * ratio) == 100
+        else f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
+    )
 
 
 def _on_incidents(scope: Scope, known: Sequence[Reading]) -> Iterator[str]:
@@ -126,9 +143,10 @@ def _on_incidents(scope: Scope, known: Sequence[Reading]) -> Iterator[str]:
         if cost := cost_of(worst, scope.pipeline.unit):
             yield f"The site {cost[0].lower()}{cost[1:]}."
         if going_on := sum(each.is_open for each in alarms):
-            yield f"{'It' if len(alarms) == 1 else going_on} had not ended when the data did."
+            which = "it is" if len(alarms) == 1 else "one is" if going_on == 1 else f"{going_on:,} are"
+            yield f"When the data ends, {which} still going on."
     if known[0].learning:
-        yield "The usual traffic was still being learned, so a spike or a drop may have gone unnoticed."
+        yield "While the usual traffic was still being learned, a spike or a drop could go unnoticed."
 
 
 def _on_peak(scope: Scope, known: Sequence[Reading]) -> str:

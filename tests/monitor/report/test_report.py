@@ -128,7 +128,7 @@ def test_a_few_days_with_a_gap_claim_no_more_than_is_known(tmp_path):
     [
         ("date,count\n" + "".join(f"{START + timedelta(days=day):%F},{100 + day}\n" for day in range(30)), "882"),
         ("date,count\n" + "".join(f"{START + timedelta(weeks=week):%F},{100 + week}\n" for week in range(9)), "108"),
-        ("count\n" + "3\n" * 400, "504"),
+        ("count\n" + "3\n" * 400, "1,200"),
         ("count\n" + "0\n" * 400, "0"),
         ("time,count\n2026-03-02 10:00,4\n2026-03-02 11:00,5\n", "9"),
     ],
