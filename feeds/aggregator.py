@@ -22,6 +22,7 @@ from feeds.table import CountTable, Keyed
 
 PROGRESS = "aggregator/progress"
 STALE, PIPE_CLOSED = "the source is stale", "the pipe has closed"
+_ROTATION_SECONDS = 20
 _MATERIAL_CHANGE = 0.1
 
 
@@ -56,6 +57,7 @@ class Aggregator(ABC):
         self.progress = msgspec.json.decode(stored[PROGRESS], type=Progress) if PROGRESS in stored else Progress()
         self.present: int | None = None  # now, on the data's clock; only when live
         self.wall_clock = WallClock(controls.now)
+        self._blind_since: int | None = None
         self._options = options
         self._controls = controls
 
@@ -107,6 +109,15 @@ class Aggregator(ABC):
         )
         self.present = self._on_data_clock(now)
         return now
+
+    def _lasting_blindness(self, batch: Batch) -> str:
+        """A followed file may be missing for a moment, while it is rotated or replaced."""
+        if not batch.blind or self.present is None:
+            self._blind_since = None
+            return batch.blind
+        self._blind_since = self._blind_since or self.present
+        lasts = self.progress.blind or not self._controls.follow or self.present - self._blind_since >= _ROTATION_SECONDS
+        return batch.blind if lasts else ""
 
     def _on_data_clock(self, now: datetime) -> int:
         if self.table.clock.zoneless:

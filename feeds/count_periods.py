@@ -59,7 +59,7 @@ class CountAggregator(Aggregator):
             if is_new and len(known):
                 arrivals.observe(min(table.edges.item(known[0] + 1), newest), self.present)
             arrivals.checked = self.present
-            self.progress.blind = batch.blind or self._staleness(batch, self.present - newest)
+            self.progress.blind = self._lasting_blindness(batch) or self._staleness(batch, self.present - newest)
         arrivals.newest = self.progress.complete = newest
 
     def _follow_callers_clock(self, now: int, closes: int) -> None:

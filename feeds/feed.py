@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -40,7 +41,10 @@ class Feed(ABC):
     """A source of counts. Loop over it for the site's count in each period."""
 
     options = FeedOptions()
-    controls = Controls()
+
+    @cached_property
+    def controls(self) -> Controls:
+        return Controls()
 
     @abstractmethod
     def batches(self) -> Iterator["Batch"]:

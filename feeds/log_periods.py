@@ -143,7 +143,7 @@ class LogAggregator(Aggregator):
             progress.doubled = joined([*progress.doubled, *found], seam=0)
             self._cover(found, times)
         if end >= (arrivals.newest or end):
-            arrivals.newest, progress.blind = end, batch.blind
+            arrivals.newest, progress.blind = end, batch.blind and progress.blind
             self._watching |= batch.caught_up and not batch.blind
 
     def _cover_silence(self, batch: LogBatch, present: int) -> None:
@@ -161,12 +161,12 @@ class LogAggregator(Aggregator):
             is_current = age <= (STALE_SECONDS if self._was_live else LONGEST_STEP_SECONDS + arrivals.lag)
             progress.blind = PIPE_CLOSED if is_current else progress.blind
             return
-        progress.blind = batch.blind or (STALE if age > STALE_SECONDS else "")
+        progress.blind = self._lasting_blindness(batch) or (STALE if age > STALE_SECONDS else "")
         if self.wall_clock.jumped and batch.piped:
             progress.blind = progress.blind or "no line has come through the pipe since this machine's clock jumped"
         else:
             self.wall_clock.jumped = False
-        if progress.blind:
+        if progress.blind or batch.blind:
             return
         start, until = progress.covered[-1][1], arrivals.silent_until(present)
         if not self._watching:

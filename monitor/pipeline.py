@@ -70,7 +70,7 @@ class Pipeline:
         self._model = model or ModelOptions()
         self._announcer = announcer
         self._given = list(planned)
-        self._stored = store.checkpoints() if store else {}
+        self._stored = dict(store.checkpoints) if store else {}
         self._writer = None
         if store and feed:
             self._writer = Writer(store, self._stored, self.controls.note, follows=self.controls.follow)
@@ -305,7 +305,7 @@ class Pipeline:
         if not (controls.live or controls.follow):
             return ""
         if self._feed:
-            return aggregator.progress.blind or batch.blind
+            return aggregator.progress.blind or ('' if aggregator.table.begun else batch.blind)
         now, newest = controls.now(), aggregator.progress.arrivals.newest
         aggregator.present = aggregator.seconds(now)
         if has_live_writer(self._stored):

@@ -74,7 +74,7 @@ class Stream:
             if store:
                 store.stage_settings({"kind": "counts", "every": format_period(period), "by": "key"})
                 store.commit()
-            stored = store.checkpoints() if store else {}
+            stored = dict(store.checkpoints) if store else {}
             self._recorder = recorder = Recorder(period, stored)
             recorder.options = FeedOptions(every=period, by="key")
             self._pipeline = Pipeline(recorder, model, store=store)

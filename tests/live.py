@@ -67,7 +67,7 @@ class Stage(ExitStack):
             live=live,
             follow=follow,
             stop=Unhurried(),
-            checkpoints=store.checkpoints() if store else None,
+            checkpoints=dict(store.checkpoints) if store else None,
             whole_site=True,
             note=self.notes.append,
             now=lambda: at(self.now),

@@ -155,6 +155,7 @@ def _summed(table: pl.DataFrame, kind: NDArray[np.uint8], whole_site: bool) -> p
     minutes, offsets = table["time"].to_numpy() // 60, table["offset"].to_numpy()
     runs = np.zeros(len(table), np.int64)
     np.cumsum((minutes[1:] != minutes[:-1]) | (offsets[1:] != offsets[:-1]), out=runs[1:])
+    runs[table["time"].arg_min()] = -1  # the earliest line keeps its time, which is where the log begins
     keys = pl.Series("key", runs << 13 | table["status"].to_numpy() << 3 | kind)
     hosts = ["host"] if whole_site else []
     lines = pl.DataFrame(

@@ -154,7 +154,7 @@ class Run:
             live=live or follow,
             follow=follow,
             stop=self.stop,
-            checkpoints=self.store.checkpoints() if self.store else None,
+            checkpoints=dict(self.store.checkpoints) if self.store else None,
             whole_site=whole_site,
             note=self.remarks.note,
             progress=self.remarks.progress,

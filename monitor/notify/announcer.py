@@ -24,9 +24,9 @@ class Announcer:
         self._least = _RANKS[least]
         self._noted: set[str] = set()  # the open incidents that this run has remarked on
         self._is_first_look = True
-        stored = store.database.rows("SELECT value FROM checkpoints WHERE key = ?", _LOOKED) if store else []
+        stored = store.checkpoints.get(_LOOKED) if store else None
         # Every incident raised by then has been considered. None in a first run, which announces no old history.
-        self._until = datetime.fromisoformat(stored[0][0].decode()) if stored else None
+        self._until = datetime.fromisoformat(stored.decode()) if stored else None
 
     def follow(
         self, log: IncidentLog, changed: Sequence[Incident], withdrawn: Sequence[Incident], newest: datetime | None

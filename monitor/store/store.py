@@ -62,6 +62,7 @@ class Store:
         self.settings: dict[str, Any] = {
             name: json.loads(value) for name, value in database.rows("SELECT name, value FROM settings")
         }
+        self.checkpoints: dict[str, bytes] = dict(database.rows("SELECT key, value FROM checkpoints"))
         self._staged: defaultdict[str, dict[object, tuple[object, ...] | None]] = defaultdict(dict)
         self._snapshots_hold_until: int | None = None
 
@@ -105,12 +106,11 @@ class Store:
             self.settings[name] = settings[name]
             self.stage("settings", name, json.dumps(settings[name]))
 
-    def checkpoints(self) -> dict[str, bytes]:
-        return dict(self.database.rows("SELECT key, value FROM checkpoints"))
-
     def stage_checkpoints(self, changes: Changes) -> None:
         for key, value in changes.items():
-            self.stage("checkpoints", key, *([] if value is None else [value]))
+            if value != self.checkpoints.pop(key, None):
+                self.stage("checkpoints", key, *([] if value is None else [value]))
+            self.checkpoints |= {} if value is None else {key: value}
 
     def load_table(self, table: CountTable) -> None:
         table.load = self._block

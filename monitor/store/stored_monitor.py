@@ -39,7 +39,7 @@ class StoredMonitor:
         like, store = self._like, Store(self._database)
         store.stage_settings({"kind": "counts", "every": format_period(like.period), "by": None})
         self._store = store
-        self._aggregator = CountAggregator(like.period, FeedOptions(), Controls(), store.checkpoints())
+        self._aggregator = CountAggregator(like.period, FeedOptions(), Controls(), dict(store.checkpoints))
         store.load_table(table := self._aggregator.table)
         self._aggregator.resume()
         options = ModelOptions(prior=like.prior, model=like.model, sensitivity=like.sensitivity, holidays=like.holidays)

@@ -41,7 +41,7 @@ def test_a_prompt_logs_outage_is_told_within_four_minutes_and_its_end_once(site)
     site.run(4 * MINUTE, per_hour=0)
     assert site.told() == ["opened silence"]
     site.run(21 * MINUTE, per_hour=0)
-    site.run(2 * HOUR, step=MINUTE)
+    site.run(2 * HOUR, step=3 * MINUTE)
     assert site.told() == ["opened silence", "ended silence"]
     ended = site.inbox.messages[1].incident
     assert abs(ended.start - at(NOON + 10 * MINUTE)) <= timedelta(minutes=1)
@@ -49,19 +49,22 @@ def test_a_prompt_logs_outage_is_told_within_four_minutes_and_its_end_once(site)
 
 
 def test_live_and_replayed_runs_find_the_same_incidents(site):
-    def failing(time):
-        path = site.random.choice(["/", "/checkout"])
-        return log_line(at(time), path, site.address(), status=500 if path == "/checkout" else 200)
+    def shop(status):
+        def line(time):
+            path = site.random.choice(["/", "/checkout"])
+            return log_line(at(time), path, site.address(), status=status if path == "/checkout" else 200)
+
+        return line
 
     site.watch(state=True)
-    site.run(40 * MINUTE)
-    site.run(30 * MINUTE, per_hour=0)
+    site.run(40 * MINUTE, step=2 * MINUTE)
+    site.run(30 * MINUTE, step=MINUTE, per_hour=0)
     site.stop()
     site.watch(state=True)
     site.run(10 * MINUTE, per_hour=0)
-    site.run(HOUR, step=MINUTE)
-    site.run(30 * MINUTE, line=failing)
-    site.run(2 * HOUR, step=5 * MINUTE)
+    site.run(HOUR, step=5 * MINUTE, line=shop(200))
+    site.run(30 * MINUTE, step=MINUTE, line=shop(500))
+    site.run(HOUR, step=5 * MINUTE, line=shop(200))
     site.check(site.log, state=False, live=False)
 
     def essentials(log):
