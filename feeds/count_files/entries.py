@@ -139,9 +139,12 @@ def _check_others_hold_no_data(table: Table, layout: Layout, cells: Cells, timed
         if _DAMAGED_TIME.match(time):
             raise table.fault(row, time, "is not a time")
         has_data = len(kinds(texts).replace(" ", "")) > 1 if layout.count is None else is_number(texts[layout.count])
+        is_within = len(data) > 0 and data[0] < row < data[-1]
+        if is_within and kinds(texts) == "x" * len(texts) and texts != table.names:
+            raise table.fault(row, ", ".join(texts), "is not a time, and may start a table of something else")
         if not has_data or any(map(_mentions_total, texts)):
             continue
-        if layout.count is not None and len(data) and not data[0] < row < data[-1]:
+        if layout.count is not None and len(data) and not is_within:
             # Google Analytics' total is of distinct users, so it need not be the sum.
             both = table.take(timed | (table.lines == table.lines[row]))
             counts = read_counts(both, both.columns[layout.count], mark).clip(0)

@@ -174,6 +174,7 @@ def test_times_without_counts_are_visits(read, content, options):
         (table(header="time,segment,count", row="{time},All Users,{count}").replace("03-17 12", "13-17 12"), "line 4"),
         (table(header="time,count,note", row="{time},{count},x").replace("987,x", '987,"x'), "quote"),
         ('time,count,note\n2026-03-17 10:00,1,"a\nb"\n2026-03-17 11:00,-1,c\n', "line 4: '-1'"),
+        (table() + table(header="Aika,Uudet"), "line 8: .*may start a table of something else"),
         ("7\n8\noops\n9\n", "line 3: 'oops'"),
         ("time,count\n10:00,5\n11:00,6\n", "not a time with a full date"),
         ("Nth hour,Sessions\n0003,5\n0001,6\n", "not a time with a full date"),
