@@ -9,7 +9,7 @@ from monitor.model.spans import Span
 # However regular the site, a small change is real but not news, so a standard deviation is never less than these.
 _LEAST_CHANGE = 0.1  # of the usual count
 _LEAST_RISE = 4.0  # visits in an hour
-_LONG_POWER = 0.33
+_LONG_POWER = 0.4
 UNDER_WAY = 0.3  # a sum past this dates the alert
 
 
