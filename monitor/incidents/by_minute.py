@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from feeds.batch import ACTIVE, FAILED, LOG_METRICS, SESSIONS, SITE, UNKNOWN, Mask, Rows, dimension_of
+from feeds.batch import (
+    ACTIVE,
+    DIMENSION_BITS,
+    DIMENSIONS,
+    FAILED,
+    LOG_METRICS,
+    SESSIONS,
+    SITE,
+    UNKNOWN,
+    Mask,
+    Rows,
+    dimension_of,
+)
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
@@ -21,6 +33,7 @@ from monitor.incidents.places import (
     VIEWS_EACH,
     VISITOR_RATE,
     lineage,
+    parent_of,
 )
 from monitor.incidents.recent import Due
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, Ending, State
@@ -38,6 +51,7 @@ _SPOILED = {
 _ACCEPTED_AFTER = 3 * DAY_SECONDS
 _LONGEST_FALL = 12 * HOUR_SECONDS  # a place whose absence takes longer to show is too quiet to be steady
 _SAME_ONSET = 15 * MINUTE_SECONDS
+_MOST_PLACES = 200
 _LONGEST_RUN = 3 * DAY_SECONDS
 _CHOSEN_EVERY = 12 * HOUR_SECONDS  # and after every hour of the first day
 
@@ -51,6 +65,7 @@ class ByMinute:
         """Judge up to an hour of minutes."""
         state, start = self._state, due.start
         state.recent.add(rows, due)
+        self._follow_failures(rows)
         while start < due.end:
             if not self._limits:
                 sure = np.array([sure_rates.get(key, 0.0) for key in state.places.keys.tolist()]) / 60.0
@@ -77,7 +92,10 @@ class ByMinute:
             if end - state.chosen >= (_CHOSEN_EVERY if state.places.hours.item(0) > 24 else HOUR_SECONDS):
                 first = max(table.index_at(end - DAY_SECONDS), 0)
                 lately = table.totals(first, index + 1)
-                self._follow(state.places.busiest(table, lately, table.seconds[first : index + 1].sum() / 60))
+                suspects = state.places.keys[state.cusums.total[FAILING] > 0].tolist()
+                self._follow(
+                    {*suspects, *state.places.busiest(table, lately, table.seconds[first : index + 1].sum() / 60)}
+                )
                 state.chosen = end
             state.places.learn(table.keyed(index), site, table.seconds.item(index), self._usable(start))
             state.places.hours += table.seconds.item(index) / HOUR_SECONDS
@@ -241,10 +259,17 @@ class ByMinute:
 
     def _follow(self, wanted: set[int]) -> None:
         state = self._state
-        wanted |= {SITE, *(case.key for case in self._cases.open)}
-        if wanted != set(state.places.keys.tolist()):
-            state.cusums = state.cusums.rearranged(state.places.follow(self._table, wanted))
-            state.recent.rings = {key: ring for key, ring in state.recent.rings.items() if key in wanted}
+        wanted |= {case.key for case in self._cases.open}
+        state.cusums = state.cusums.rearranged(state.places.follow(self._table, wanted))
+        state.recent.rings = {key: ring for key, ring in state.recent.rings.items() if key in {SITE, *wanted}}
+        self._limits = None
+
+    def _follow_failures(self, rows: Rows) -> None:
+        """A section is tested from its first failure, however new or quiet it is."""
+        places, statuses = self._state.places, rows.key[rows.key & DIMENSION_BITS == DIMENSIONS.index("status")]
+        sections = dict.fromkeys(parent_of(self._table, key) for key in statuses.tolist())
+        if new := [key for key in sections if places.column(key) is None][: max(_MOST_PLACES - len(places.keys), 0)]:
+            self._follow({*places.keys.tolist(), *new})
 
     def _column(self, key: int) -> int:
         return int(self._state.places.keys.searchsorted(key))

@@ -4,18 +4,20 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from feeds.batch import SITE, dimension_of
 from feeds.periods import HOUR
 from feeds.table import CountTable
 from monitor.incidents.cases import RETIRED_AFTER, Cases
 from monitor.incidents.places import NEARLY_ALL, VIEWS_EACH
+from monitor.incidents.recent import Turn
 from monitor.incidents.state import FAILING, FALLING, Case, State
 from monitor.models import Models
 from monitor.reading import Alert, Reading
 
 _TOGETHER = 5  # this many keys that move at once are one incident
-_MOST_OF_IT = 0.7  # parts that hold this much of the whole's change explain it
+_MUCH_OF_IT = 0.1  # of the whole's usual count; parts that change by less explain nothing
 _PART_LIMIT = 10.0  # nats of evidence for one of several series, and more by the log of their number
 _LEAST_CROWD = 30  # extra visitors, for a spike to be news
 _UNUSUAL = 4.5  # nats, or three standard deviations
@@ -64,48 +66,48 @@ class ByPeriod:
         alerts = {key: reading.alert for key, reading in readings.items() if reading.alert}
         for rising in sorted({alert.kind == "spike" for alert in alerts.values()}):
             known = [case for case in self._cases.open if case.test is None and (case.kind == "spike") == rising]
-            group = next((case for case in known if case.key == SITE), None)
-            if group and not group.members:
+            if any(case.key == SITE and not case.members for case in known):
                 continue
             followed = {key for case in known for key in case.members or [case.key]}
-            found = {}
+            groups, found = [case for case in known if case.members], {}
             for key, alert in alerts.items():
-                if (alert.kind == "spike") == rising and key not in followed:
-                    case = self._case(metric, key, alert, readings[key], index)
-                    if case and self._is_news(case, readings[key], index, len(readings)):
+                if (alert.kind == "spike") != rising or key in followed:
+                    continue
+                case = self._case(metric, key, alert, readings[key], index)
+                if case and self._is_news(case, readings[key], index, len(readings)):
+                    if groups and key != SITE and case.start <= groups[-1].raised:
+                        groups[-1].members.append(key)
+                    else:
                         found[key], case.previewed = case, running
-            if group and SITE not in found:
-                group.members += found
+            parts = [readings[key] for key in {*found, *followed} if key != SITE and key in readings]
+            whole = found.pop(SITE, None)
+            if whole and (len(found) > 1 or not _explain(parts, readings[SITE])):
+                self._begin(whole, [case for case in known if case.start >= whole.start])
+            elif len(found) >= _TOGETHER:
+                self._begin_group(list(found.values()), [case for case in known if not case.members])
             else:
-                self._open(found, known, readings)
+                for case in found.values():
+                    self._begin(case, [])
 
-    def _open(self, found: dict[int, Case], known: list[Case], readings: Mapping[int, Reading]) -> None:
-        whole = found.pop(SITE, None)
-        keys = {*found, *(case.key for case in known)} & (readings.keys() - {SITE})
-        if whole and (len(found) > 1 or not _explain([readings[key] for key in keys], readings[SITE])):
-            self._begin(whole, [case for case in known if case.start >= whole.start or case.members])
-        elif len(found) >= _TOGETHER:
-            cases = sorted(
-                found.values(), key=lambda case: (-abs(case.observed - case.usual), self._table.name(case.key))
-            )
-            group = cases[0]
-            group.start, group.kind = min(case.start for case in cases), "spike" if group.kind == "spike" else "drop"
-            parts = [case for case in known if case.start >= group.start]
-            cases += parts
-            group.members, group.key = [case.key for case in cases], SITE
-            group.observed, group.usual = sum(case.observed for case in cases), sum(case.usual for case in cases)
-            self._begin(group, parts)
-        else:
-            for case in found.values():
-                self._begin(case, [])
+    def _begin_group(self, found: list[Case], known: list[Case]) -> None:
+        start = min(case.start for case in found)
+        parts = [case for case in known if case.start >= start]
+        cases = sorted(found + parts, key=lambda case: (-abs(case.observed - case.usual), self._table.name(case.key)))
+        group = replace(found[0], key=SITE, start=start, kind="spike" if found[0].kind == "spike" else "drop")
+        group.members = [case.key for case in cases]
+        group.observed, group.usual = sum(case.observed for case in cases), sum(case.usual for case in cases)
+        self._begin(group, parts)
 
     def _begin(self, case: Case, parts: list[Case]) -> None:
-        if case.metric == "sessions" and self._table.period <= HOUR:
-            earliest = max(
-                (each.end or 0 for each in self._state.cases if each.test in (None, FAILING, FALLING)), default=0
-            )
-            case.onset = self._state.recent.turn(case.key, case.start, _ratio(case), earliest, self._state.now, 1)
+        ends = [each.end for each in self._state.cases if each.end and each.test in (None, FAILING, FALLING)]
+        case.onset = self._turn(case, case.start, max(ends, default=0), 1)
         self._cases.begin(case, parts)
+
+    def _turn(self, case: Case, near: int, earliest: int, sign: int) -> Turn | None:
+        if case.metric != "sessions" or self._table.period > HOUR:
+            return None
+        ratio = (case.observed + 0.5) / (case.usual + 0.5)
+        return self._state.recent.turn(case.key, near, ratio, earliest, self._state.now, sign)
 
     def _follow(self, case: Case, readings: Mapping[int, Reading], start: int, end: int) -> None:
         parts = [readings[key] for key in case.members or [case.key] if key in readings]
@@ -129,9 +131,7 @@ class ByPeriod:
                 case.last, case.kind = end, case.kind if case.members else alerts[0].kind
 
     def _end(self, case: Case, time: int, *, is_accepted: bool = False) -> None:
-        if case.metric == "sessions" and self._table.period <= HOUR and not is_accepted:
-            earliest = max(case.raised - 60, case.onset.time if case.onset else case.start) + 60
-            case.recovery = self._state.recent.turn(case.key, time, _ratio(case), earliest, self._state.now, -1)
+        case.recovery = None if is_accepted else self._turn(case, time, case.raised, -1)
         self._cases.end(case, time, "accepted" if is_accepted else "recovered")
 
     def _case(self, metric: str, key: int, alert: Alert, reading: Reading, index: int) -> Case | None:
@@ -142,11 +142,8 @@ class ByPeriod:
         if began < start or not alert.start:
             case.lead_up = alert.observed - (reading.count or 0), max(alert.usual - reading.usual, 0.0)
         _recount(case, reading, now)
-        if not (
-            others := [
-                each for each in self._state.cases if each.explains_until >= began and self._bears_on(each, case)
-            ]
-        ):
+        others = [each for each in self._state.cases if each.explains_until >= began and self._bears_on(each, case)]
+        if not others:
             return case
         # Other cases account for its earlier periods, and perhaps for a part of this one.
         left = 1.0 - sum(self._part(each.key, key) for each in others if each.explains_until > start)
@@ -169,7 +166,7 @@ class ByPeriod:
             if views > 0.8 * reading.usual * self._state.places.usual(VIEWS_EACH, case.key) > 0:
                 return False
         periods = max(case.usual / max(reading.usual, 1e-9), 1.0)
-        least = (_PART_LIMIT + math.log(series)) * self._strictness
+        least = (_PART_LIMIT + 1.5 * math.log(series)) * self._strictness
         return case.key == SITE or _evidence(case.observed, case.usual, case.excess / periods) > least
 
     def _bears_on(self, other: Case, case: Case) -> bool:
@@ -189,19 +186,22 @@ class ByPeriod:
 def _recount(case: Case, reading: Reading, now: int) -> None:
     """For a case that only its latest period has shown."""
     case.observed, case.usual = case.lead_up[0] + (reading.count or 0), case.lead_up[1] + reading.usual
-    case.excess = max(reading.usual_variance - 1.0 / max(reading.usual, 1e-9), 0.0)
+    case.excess = _excess(reading)
     case.counted = case.last = now
 
 
-def _ratio(case: Case) -> float:
-    return (case.observed + 0.5) / (case.usual + 0.5)
-
-
 def _explain(parts: list[Reading], whole: Reading) -> bool:
-    """Whether they hold most of the whole's change, while a real rest moved far less for its size."""
-    change = sum((each.count or 0) - each.usual for each in parts) / ((whole.count or 0) - whole.usual or 1.0)
-    size = sum(each.usual for each in parts) / max(whole.usual, 1e-9)
-    return size < NEARLY_ALL and change >= _MOST_OF_IT and change * (1.0 - size) > 2.0 * (1.0 - change) * size
+    """Whether they hold much of the whole's change, while a real rest moved little, or far less for its size."""
+    count, usual = sum(each.count or 0 for each in parts), sum(each.usual for each in parts)
+    rest, usual_rest = max((whole.count or 0) - count, 0), whole.usual - usual
+    if usual >= NEARLY_ALL * whole.usual or abs(count - usual) < _MUCH_OF_IT * whole.usual:
+        return False
+    is_mild = abs(rest / usual_rest - 1.0) < 0.5 * min(abs(count / max(usual, 1e-9) - 1.0), 0.5)
+    return is_mild or _evidence(rest, usual_rest, _excess(whole)) < _UNUSUAL
+
+
+def _excess(reading: Reading) -> float:
+    return max(reading.usual_variance - 1.0 / max(reading.usual, 1e-9), 0.0)
 
 
 def _evidence(count: int, usual: float, excess: float) -> float:

@@ -32,7 +32,7 @@ class Cusums(Struct):
         # Most totals are zero, and stay so.
         moving = np.nonzero((steps.max(axis=0) > 0) | (self.total > 0))
         before, limits = self.total[moving], limits[moving]
-        walk = np.rint(steps[:, *moving].T * _GRAIN).cumsum(axis=1) / _GRAIN
+        walk = np.rint(steps[:, moving[0], moving[1]].T * _GRAIN).cumsum(axis=1) / _GRAIN
         totals = walk - np.minimum(np.minimum.accumulate(walk, axis=1), -before[:, None])
         if ((highest := totals.max(axis=1)) >= limits).any():
             totals = totals[:, : (totals >= limits[:, None]).any(axis=0).argmax() + 1]

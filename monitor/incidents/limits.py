@@ -1,4 +1,7 @@
-"""What each minute's counts are worth as evidence at each place, and how much of it raises or ends a case."""
+"""What each minute's counts are worth as evidence at each place, and how much of it raises or ends a case.
+
+The evidence is a log likelihood ratio, in nats, of a fault against the usual. A flood's is a plain excess.
+"""
 
 import numpy as np
 
@@ -39,7 +42,8 @@ REQUESTS_A_CLUMP = 10.0
 
 
 def slow_from(places: Places) -> Floats:
-    return np.fmax(places.shares.mean[RESPONSE_TIME] + _SLOWER, _QUICK, dtype=float)
+    log_times: Floats = np.maximum(places.shares.mean[RESPONSE_TIME] + _SLOWER, _QUICK)
+    return log_times
 
 
 class Limits:
@@ -103,9 +107,7 @@ class Limits:
         failed = np.maximum(counts[FAILED], (counts[ERRORS] > 0) & (served == 0) & self.open[FAILING])
         steps[:, FAILING] = self._failed * failed + self._served * served - self._fade
         for outer, inner in self._nested:
-            steps[:, FAILING, outer] -= self._failed[outer] * np.minimum(
-                counts[FAILED, :, inner], counts[FAILED, :, outer]
-            )
+            steps[:, FAILING, outer] -= self._failed[outer] * np.minimum(failed[:, inner], failed[:, outer])
         came = served + counts[FAILED]
         if self._by_requests:
             came[:, 0] = np.ceil(counts[REQUESTS, :, 0] / REQUESTS_A_CLUMP)
@@ -115,4 +117,5 @@ class Limits:
         steps[:, LOGINS] = counts[DENIED] / self._logins - 1.0
         steps[:, CRAWLING, 0] = counts[MACHINES, :, 0] / self._machines - 1.0
         steps *= self._signs
-        return np.minimum(steps, self._most, out=steps)
+        np.minimum(steps, self._most, out=steps)
+        return steps

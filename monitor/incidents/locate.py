@@ -8,7 +8,7 @@ import numpy as np
 from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, dimension_of
 from feeds.table import CountTable
 from monitor.incidents.limits import slow_from
-from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, VIEWS_EACH, lineage
+from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, VIEWS_EACH, lineage, parent_of
 from monitor.incidents.state import FAILING, LOGINS, SLOW, State
 
 _MOST = 0.75  # of the harm, for one part to be blamed
@@ -52,7 +52,7 @@ def locate(table: CountTable, state: State, test: int, key: int, start: int, kno
             break
         place = worst
     # A place that is nearly all of its parent goes by the parent's name.
-    while place != SITE and _part_of_views(state, place, parent := table.keys[place].parent) >= NEARLY_ALL:
+    while place != SITE and _part_of_views(state, place, parent := parent_of(table, place)) >= NEARLY_ALL:
         place = parent
     return place
 
@@ -67,12 +67,11 @@ def _harm(state: State, test: int, start: int) -> tuple[dict[int, float], dict[i
     elif test == LOGINS:
         harm, visitors = counts[:, DENIED], np.full(len(keys), np.inf)
     elif test == SLOW:
+        counts *= places.shares.exposure[RESPONSE_TIME, :, None] > 0
         # From halfway to slow, so that ordinary ups and downs are no harm.
         reach = (slow_from(places) - places.shares.mean[RESPONSE_TIME]) / 2
-        harm, visitors = (
-            (counts[:, LOG_TIME] - (slow_from(places) - reach) * counts[:, TIMED]) / reach,
-            counts[:, TIMED],
-        )
+        visitors = counts[:, TIMED]
+        harm = (counts[:, LOG_TIME] - (slow_from(places) - reach) * visitors) / reach
     else:
         visitors = np.array([state.recent.usual(key, start, state.now)[0] for key in keys.tolist()])
         harm = visitors - counts[:, SESSIONS] - counts[:, FAILED]

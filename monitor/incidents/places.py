@@ -52,11 +52,16 @@ _LEAST_HOST_SHARE = 0.01
 _INCUMBENCY = 2.0  # a newcomer must be this much busier to take a followed place's room
 
 
+def parent_of(table: CountTable, key: int) -> int:
+    """A key with no name yet is taken to be the site's."""
+    return table.keys[key].parent if key in table.keys else SITE
+
+
 def lineage(table: CountTable, key: int) -> Iterator[int]:
     """The key, then each place that holds it, up to the site."""
     while key != SITE:
         yield key
-        key = table.keys[key].parent if key in table.keys else SITE
+        key = parent_of(table, key)
     yield SITE
 
 
@@ -128,6 +133,6 @@ class Places(Struct):
         keys = sorted({SITE, *(each for key in wanted for each in lineage(table, key))})
         columns = np.array([-1 if (column := self.column(key)) is None else column for key in keys])
         self.keys = np.array(keys)
-        self.parents = self.keys.searchsorted([table.keys[key].parent if key in table.keys else SITE for key in keys])
+        self.parents = self.keys.searchsorted([parent_of(table, key) for key in keys])
         self.shares, self.hours = self.shares.rearranged(columns), self.hours[columns] * (columns >= 0)
         return columns

@@ -60,14 +60,12 @@ class Recent(Struct):
         if key not in self.rings or not first <= near <= last:
             return None
         times = np.arange(first, last, 60)
-        usual = sum(
-            (each.rates.get(key, 0.0) / 60 * ((each.start <= times) & (times < each.end)) for each in self.due),
-            0 * times,
-        )
+        usual = np.zeros(len(times))
+        for each in self.due:
+            usual[(each.start <= times) & (times < each.end)] = each.rates.get(key, 0.0) / 60
         visitors, views = self.rings[key][:, times // 60 % _RING] * (usual > 0)
-        sums = np.pad(
-            np.cumsum([visitors * np.log(ratio) - usual * (ratio - 1.0), views, usual], axis=1), ((0, 0), (1, 0))
-        )
+        evidence = visitors * np.log(ratio) - usual * (ratio - 1.0)
+        sums = np.pad(np.cumsum([evidence, views, usual], axis=1), ((0, 0), (1, 0)))
         best = int(np.argmin(sign * sums[0]))
         nats, more_views, more_usual = (sign * (sums[:, (near - first) // 60] - sums[:, best])).tolist()
         return Turn(first + 60 * best, round(more_views), more_usual) if nats > _CLEAR else None

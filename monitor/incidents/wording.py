@@ -34,6 +34,7 @@ from monitor.incidents.places import (
     REQUEST_RATE,
     RESPONSE_TIME,
     lineage,
+    parent_of,
 )
 from monitor.incidents.recent import LEAD
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, State
@@ -259,7 +260,7 @@ class Wording:
 
 def statuses_at(table: CountTable, totals: Keyed, place: int) -> Counter[int]:
     """A status is counted for first-level sections, so a deeper one has those of the section that holds it."""
-    place = next(key for key in lineage(table, place) if dimension_of(table.keys[key].parent) != "section")
+    place = next(key for key in lineage(table, place) if dimension_of(parent_of(table, key)) != "section")
     statuses: Counter[int] = Counter()
     keys, values = totals.only("status")
     for key, count in zip(keys.tolist(), values[:, FAILED].tolist(), strict=True):

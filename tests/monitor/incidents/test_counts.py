@@ -77,6 +77,14 @@ def test_small_keys_that_stop_together_are_one_warning():
     assert found.message.startswith("8 keys had no visits in 6 hours")
 
 
+def test_a_key_that_stops_long_after_a_group_has_its_own():
+    series = tenants(12) | {"giant": counts(100_000)}
+    for name in list(series)[:8]:
+        series[name][220:] = 0
+    series["tenant11"][FAULT] = 0
+    assert [each.where for each in Run(count_table(series)).until()] == ["", "tenant11"]
+
+
 def test_a_key_that_stays_silent_after_the_rest_come_back_has_its_own():
     series = tenants(20, rate=8, periods=300)
     for each in series.values():

@@ -53,8 +53,9 @@ def test_a_failing_host_or_site_is_not_also_a_drop_and_failing_sections(where, n
 
 
 def test_failing_needs_no_learning():
-    (found,) = incidents(failing(visits(days=1), 30, start=START + 10 * MINUTE, section="/products"), days=1)
-    assert found.where == "shop.example/products"
+    (found,) = incidents(failing(visits(days=1), 30, start=START + 10 * MINUTE, section="/checkout"), days=1)
+    assert found.where == "shop.example/checkout"
+    assert found.raised.timestamp() < START + 30 * MINUTE
 
 
 def test_a_busy_site_that_fails_one_visitor_in_seven():
