@@ -164,8 +164,7 @@ class AdaptiveModel:
 
     def weekly_rates(self) -> Floats:
         constant, factors = self._constant_rate(), self.baseline.rhythm.table[:, 0].astype(float)
-        rates = np.full(WEEK_HOURS, constant.mean) if constant else self.baseline.level * factors
-        return rates.reshape(7, 24)
+        return np.full((7, 24), constant.mean) if constant else self.baseline.level * factors.reshape(7, 24)
 
     def _constant_rate(self) -> Gamma | None:
         # Constancy starts ahead, so it is not believed until a rhythm has had time to show.

@@ -144,7 +144,6 @@ class Baseline:
         """Accept a new level."""
         self.visits = max(self.visits * factor, _LEAST_VISITS)
         self.precedents = Precedents()
-        self.run = 0.0
 
     def _mean(self, span: Span) -> float:
         return self.level * self.rhythm.at(span)[0] * span.hours

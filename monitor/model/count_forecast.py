@@ -4,7 +4,7 @@ import math
 from bisect import bisect
 from dataclasses import dataclass
 
-from scipy.special.cython_special import ndtri
+from scipy.special.cython_special import ndtr, ndtri
 
 from monitor.bayes.checks import checked_probability, tail_of
 from monitor.bayes.predictive import first_count_where
@@ -14,7 +14,6 @@ Knots = tuple[float, ...]
 # A calibration maps these normal scores to the ones that the record supports, and is linear in between.
 KNOTS: Knots = (-6.0, -4.0, -3.0, -2.25, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.25, 3.0, 4.0, 6.0, 10.0)
 MOST_EXCESS = 2.0  # past this the normal score stops being a good approximation
-_ROOT_HALF = math.sqrt(0.5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +56,7 @@ class CountForecast:
     def cdf(self, k: float) -> float:
         if k < 0 or k >= self.ceiling:
             return float(k >= 0)
-        return 0.5 * math.erfc(-_ROOT_HALF * _interpolate(self.score(k // 1 + 1.0), KNOTS, self.calibration))
+        return float(ndtr(_interpolate(self.score(k // 1 + 1.0), KNOTS, self.calibration)))
 
     def quantile(self, p: float) -> int:
         """The smallest count whose cdf reaches `p`."""

@@ -7,8 +7,7 @@ from monitor.model.spans import WEEK_HOURS, WEEKEND_SLOT, Span
 
 _SLOTS = np.arange(WEEK_HOURS)
 _HOURS_APART = np.abs((_SLOTS[:, None] - _SLOTS + 12) % 24 - 12)
-_WEEKEND = _SLOTS >= WEEKEND_SLOT
-_SAME_KIND_OF_DAY = _WEEKEND[:, None] == _WEEKEND
+_SAME_KIND_OF_DAY = (_SLOTS[:, None] >= WEEKEND_SLOT) == (_SLOTS >= WEEKEND_SLOT)
 _NEAR = {hours: np.maximum(1.0 - _HOURS_APART / hours, 0.0) for hours in (1, 1.5, 3)}
 _WEEKS, _DAYS = 0, 1
 _MEMORY_HOURS = np.array([400.0, 72.0])
@@ -23,7 +22,6 @@ _LAYERS = (
 # The layers add up to four parts: the day, weekday or weekend, the hour of the week, and the last few days.
 _PART_STARTS = (0, 1, 3, 4)
 PARTS = len(_PART_STARTS)
-_LASTING_LAYERS = 4
 
 
 class Rhythm:
@@ -72,7 +70,7 @@ class Rhythm:
             visits, expected = shape + counts.dot(pool)
             layers[index] = visits / expected
             product *= layers[index]
-        self.table[:, 0] = layers[:_LASTING_LAYERS].prod(axis=0)
+        self.table[:, 0] = layers[:-1].prod(axis=0)  # the last few days are left to the correction
         self.table[:, 1:] = np.add.reduceat(np.log(layers), _PART_STARTS).T
 
 

@@ -17,8 +17,7 @@ _LEAST_EXCESS = 0.02  # as a share of Poisson variance; at zero it could never g
 
 _KNOTS = np.array(KNOTS)
 _PRIOR_SHARES = special.stdtr(6, _KNOTS / 0.9)  # Student's t: tails are heavy until shown otherwise
-_PRIOR_PERIODS = 150
-_RECORD_PERIODS = 600
+_PRIOR_PERIODS, _RECORD_PERIODS = 150, 600  # what the prior is worth, and the record's memory
 _BATCH = 25  # out of step with the rhythm's refresh, so that no period pays for both
 
 
