@@ -25,7 +25,7 @@ from monitor.tui.themes import DARK
 HOURS = 4 * 168 + 86
 INCIDENTS = (
     Incident(at=HOURS - 125, hours=4, factor=2.3),
-    Incident(at=HOURS - 51, hours=7, factor=0),
+    Incident(at=HOURS - 51, hours=5, factor=0),
     Incident(at=HOURS - 2.5, hours=5, kind="failing", where="/checkout"),
 )
 COLUMNS, ROWS = 132, 41
@@ -40,7 +40,7 @@ async def screen() -> list[Strip]:
     pipeline = Pipeline(SimulatedSite(Simulator(seed=1, hours=2 * HOURS, incidents=INCIDENTS)))
     app = Dashboard(pipeline, Remarks(), title="simulated site", level=0.95, speed=1, head_start=HOURS)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        while len(app.state.history) < HOURS:
+        while len(app.state.history.finished) < HOURS:
             await asyncio.sleep(0.01)
         await pilot.pause(0.1)
         strips = app.screen._compositor.render_strips()

@@ -18,6 +18,7 @@ from monitor.formats import printable
 from monitor.pipeline import Pipeline
 from monitor.planned import PlannedEvent
 from monitor.remarks import Remarks
+from monitor.store.database import StateError
 from monitor.tui.bars import KeysBar, StatusBar, TabBar, TitleBar
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.keys import TABS, bindings
@@ -99,7 +100,7 @@ class Dashboard(App[None]):
         self._stop, self._remarks = pipeline.stop, remarks
         self._tab_bar = TabBar(self.state, self.player, remarks, TABS)
         self._bars = TitleBar(self.state, self.player, title), self._tab_bar, StatusBar(self.state, self.player)
-        self._frozen_periods = 0
+        self._frozen_at = -1, False
         self._failure = Static(id="failure")
         self._views = {name: view(self.state, name) for name, view in zip(TABS, _VIEWS, strict=True)}
         self._dark, self._light = (DARK, LIGHT) if self.console.color_system == "truecolor" else (DARK_256, LIGHT_256)
@@ -116,11 +117,10 @@ class Dashboard(App[None]):
 
     def compose(self) -> ComposeResult:
         self.view.display = True
-        yield from (*self._bars, self._failure, *self._views.values())
-        yield KeysBar(self.state, self.player)
+        yield from (*self._bars, self._failure, self.view, KeysBar(self.state, self.player))
 
-    def on_ready(self) -> None:
-        gc.freeze()
+    async def on_ready(self) -> None:
+        await self.mount_all(view for view in self._views.values() if view is not self.view)  # after the first frame
         self.player.start(wake=lambda: self.post_message(UpdateReady()))
         self.set_interval(_POLL_SECONDS, self._poll)
 
@@ -138,10 +138,11 @@ class Dashboard(App[None]):
         self.call_after_refresh(self._after_frame)
 
     def _after_frame(self) -> None:
-        # The history is never garbage, and a collection that walks years of it would hold up the keys.
-        if len(self.state.history) >= self._frozen_periods + _PERIODS_PER_FREEZE:
-            self._frozen_periods = len(self.state.history)
-            gc.collect()
+        # What has been read is never garbage, and a collection that walks years or keys would hold up the screen.
+        progress = len(self.state.history) // _PERIODS_PER_FREEZE, self.state.status.newest is not None
+        if progress > self._frozen_at:
+            self._frozen_at = progress
+            gc.collect(1)
             gc.freeze()
         self.player.drawn()
 
@@ -250,18 +251,22 @@ class Dashboard(App[None]):
             self.view.sort(columns)
 
     def action_mute(self) -> None:
-        def plan(length: timedelta, maintenance: bool) -> None:
-            def errand(pipeline: Pipeline) -> None:
-                now = pipeline.controls.now().replace(microsecond=0)
+        if self.player.live:
+            self.push_screen(MuteSheet(self.state.planned is not None), self._plan)
+
+    def _plan(self, choice: tuple[timedelta, bool] | None) -> None:
+        def errand(pipeline: Pipeline, length: timedelta, maintenance: bool) -> None:
+            now = pipeline.controls.now().replace(microsecond=0)
+            try:
                 if length:
                     pipeline.plan(PlannedEvent(now, now + length, maintenance))
                 else:
                     pipeline.cancel(now)
+            except StateError as error:  # the watch must go on
+                self._remarks.note(f"the plan was not stored: {error}")
 
-            self.player.ask(errand)
-
-        if self.player.live:
-            self.push_screen(MuteSheet(plan, self.state.planned is not None))
+        if choice:
+            self.player.ask(lambda pipeline: errand(pipeline, *choice))
 
     def action_switch_theme(self) -> None:
         self.theme = (self._light if self.current_theme.dark else self._dark).name

@@ -10,7 +10,7 @@ from feeds.batch import SITE
 from feeds.periods import DAY, HOUR, HOUR_SECONDS, MINUTE_SECONDS, WEEK
 from monitor.bayes.gamma import Gamma
 from monitor.events import Status
-from monitor.formats import format_time, period_name, printable
+from monitor.formats import format_time, printable
 from monitor.incidents.log import worst_first
 from monitor.planned import Planned
 from monitor.tui.history import ShownPeriod
@@ -158,10 +158,6 @@ class DashboardState:
         overall, prior = self.history[index].reading.overall, self.overview.prior
         return round(overall.shape - prior.shape), overall.rate - prior.rate
 
-    @property
-    def period_name(self) -> str:
-        return period_name(self.overview.period)
-
     def time_at(self, index: int) -> datetime | None:
         """Also beyond the periods seen. None for counts with no time."""
         if not len(self.history):
@@ -203,16 +199,13 @@ class DashboardState:
         """The periods on the timeline."""
         return self._window_ending(len(self.history) if self.cursor is None else self._window_end)
 
-    def window_around(self, index: int) -> range:
-        return self._window_ending(index + self.zoom[1] // 2)
-
     def _window_ending(self, end: int) -> range:
         name, span = self.zoom
         start = 0 if name == "all" else max(min(end, len(self.history)) - span, 0)
         return range(start, start + span)
 
     def centre_on(self, index: int) -> None:
-        self.cursor, self._window_end = index, self.window_around(index).stop
+        self.cursor, self._window_end = index, self._window_ending(index + self.zoom[1] // 2).stop
 
     def choose(self, index: int) -> None:
         """Move the cursor, and the window if it must. Moving past the latest period follows it again."""

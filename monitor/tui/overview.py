@@ -8,6 +8,8 @@ from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from feeds.batch import SITE, Dimension, dimension_of
 from feeds.clock import Clock
 from feeds.periods import DAY, DAY_SECONDS, HOUR, WEEK
@@ -16,6 +18,7 @@ from monitor.bayes.poisson import Floats
 from monitor.breakdown import KeySummary, breakdown, metric_of
 from monitor.events import Correction, Event, Status, Step
 from monitor.incidents.places import lineage
+from monitor.monitor import Monitor
 from monitor.pipeline import Pipeline
 from monitor.planned import Planned
 from monitor.reading import Outlook, Reading
@@ -85,6 +88,7 @@ class Overviews:
         self.latest = Overview(self._site, pipeline.unit, pipeline.unit)
         self.fresh: list[ShownPeriod] = []  # the site's periods that have not been handed over
         self._update = ScreenUpdate()
+        self._monitor = Monitor()  # of the key that leads, unless that is the site
         self._incidents = ShownIncidents(pipeline)
         self._status: Status | None = None  # None if a period has finished since
         self._since, self._until = 1 << 62, -(1 << 62)  # the finished periods that have been shown
@@ -112,7 +116,8 @@ class Overviews:
     def update(self, focus: Focus) -> ScreenUpdate:
         """Each part of the overview is made again only if what it rests on has changed."""
         table, before, status = self._pipeline.table, self.latest, self._status
-        stop, running = max(table.index_at(self._until), 0), status.running if status else ()
+        stop = max(table.index_at(self._until), 0)
+        running = [step for step in status.running if step.start >= self._until] if status else []
         self._follow(focus.key, stop)
         if self._has_changed("model", (focus.key, self._until, id(table), tuple(self._pipeline.planned))):
             self._forecast(focus.key, stop)
@@ -141,9 +146,12 @@ class Overviews:
         edges = self._pipeline.table.edges
         return ShownPeriod(reading, edges.item(index), edges.item(index + 1), self._level, true_rate)
 
-    def _periods(self, key: int, first: int, stop: int) -> list[ShownPeriod]:
-        models, metric = self._pipeline.shown_models, self._metric(key)
-        return [self._period(models.reading(metric, key, index), index) for index in range(first, stop)]
+    def _own_period(self, key: int, index: int, is_running: bool = False) -> ShownPeriod:
+        seen = self._pipeline.table.observation(self._metric(key), key, index)
+        planned = self._pipeline.models.is_planned(index)
+        if is_running:
+            return self._period(self._monitor.preview(seen.count or 0, seen.time, seen.hours, planned=planned), index)
+        return self._period(self._monitor.update(seen.count, seen.time, seen.hours, planned=planned), index)
 
     def _follow(self, key: int, stop: int) -> None:
         """Add the new periods to the site's history, and to that of the key that leads."""
@@ -152,21 +160,23 @@ class Overviews:
             self._update.edits.append(partial(self._site.extend, fresh))
         if key == led:
             if fresh and key != SITE:
-                periods = self._periods(key, stop - len(fresh), stop)
+                periods = [self._own_period(key, index) for index in range(stop - len(fresh), stop)]
                 self._update.edits.append(partial(self.latest.history.extend, periods))
             return
         history = self._site
-        if led != SITE:
-            self._pipeline.shown_models.forget(self._metric(led), led)
         if key != SITE:
-            first = max(table.first_index(self._metric(key), key, stop), table.index_at(self._since))
-            history = SeriesHistory(self._level, self._periods(key, first, stop))
+            self._monitor = self._pipeline.models.new_monitor(self._metric(key), key)
+            first = min(max(stop - _KEPT_PERIODS, table.index_at(self._since), 0), stop)
+            # The zeros from before it was first seen say nothing about it.
+            first += int(np.argmax(np.append(table.series(self._metric(key), key, first, stop), 1) > 0))
+            history = SeriesHistory(self._level, [self._own_period(key, index) for index in range(first, stop)])
         self.latest = replace(self.latest, history=history, lineage=[*lineage(table, key)])
 
     def _forecast(self, key: int, stop: int) -> None:
         pipeline, table, metric = self._pipeline, self._pipeline.table, self._metric(key)
-        leads = key == SITE and stop == pipeline.shown
-        monitor = pipeline.monitor if leads else pipeline.shown_models.monitor(metric, key, stop)
+        monitor = self._monitor
+        if key == SITE:  # --until may hold the screen behind the pipeline
+            monitor = pipeline.monitor if stop == pipeline.shown else pipeline.shown_models.monitor(metric, key, stop)
         hours, is_informed = max(24.0, _FEWEST_PERIODS * table.period / HOUR), monitor.updater.hours > 0
         self.latest = replace(
             self.latest,
@@ -188,8 +198,10 @@ class Overviews:
         running, now = [], self._until
         for step in steps:
             index = table.index_at(step.start)
-            reading = step.reading if key == SITE else pipeline.shown_models.preview(metric, key, index)
-            running.append(self._period(reading, index, step.true_rate if key == SITE else None))
+            if key == SITE:
+                running.append(self._period(step.reading, index, step.true_rate))
+            else:
+                running.append(self._own_period(key, index, is_running=True))
             self._incidents.note(step, now := running[-1].end)
         is_latest = self._live or (bool(self._status) and now >= table.edges.item(table.begun))
         if is_latest and self._status and self._status.newest:

@@ -1,6 +1,5 @@
-"""The sheets that open over the dashboard: help, and the notes about the source."""
+"""The sheets that open over the dashboard: help, the notes about the source, and the choice of a planned event."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from typing import ClassVar
 
@@ -30,11 +29,10 @@ _TERMS = {
 }
 # By key: how long, and whether it is maintenance. No time at all ends what is planned.
 _PLANS = {"1": (HOUR / 2, True), "2": (2 * HOUR, True), "3": (4 * HOUR, False), "4": (DAY, False), "5": (WEEK, False)}
-_EFFECT = """A planned stretch is not learned from, and nobody is told of its incidents.
-Failures still alert, unless it is maintenance."""
+_EFFECT = "It is not learned from, and only failures alert. In maintenance, nothing does."
 
 
-class Sheet(ModalScreen[None]):
+class Sheet(ModalScreen[tuple[timedelta, bool] | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         ("escape,q,question_mark,n,enter,space", "dismiss"),
         ("ctrl+c", "app.quit"),
@@ -52,20 +50,18 @@ class Sheet(ModalScreen[None]):
 
 
 class MuteSheet(Sheet):
-    def __init__(self, plan: Callable[[timedelta, bool], None], is_planned: bool) -> None:
+    def __init__(self, is_planned: bool) -> None:
         lines = {
             key: f"{'Maintenance' if maintenance else 'An event'}, for {format_duration(length)}"
             for key, (length, maintenance) in _PLANS.items()
         } | ({"0": "End what is planned now"} if is_planned else {})
         choices = [Content.assemble((f"{key:>3}  ", "bold $primary"), line) for key, line in lines.items()]
         super().__init__("Plan from now", Content("\n").join([*choices, Content(), Content.styled(_EFFECT, "$muted")]))
-        self._plan = plan
 
     def on_key(self, event: Key) -> None:
         if event.key in (*_PLANS, "0"):
             event.stop()
-            self._plan(*_PLANS.get(event.key, (timedelta(), False)))
-            self.dismiss()
+            self.dismiss(_PLANS.get(event.key, (timedelta(), False)))
 
 
 def help_sheet() -> Sheet:

@@ -13,16 +13,6 @@ PLANNED_MARK = "◷"
 _UNITS = {"pages": "page views", "sessions": "visitors", "machines": "machine requests", "denied": "failed logins"}
 
 
-def one(period_name: str) -> str:
-    """`an hour`, `a day`, `5 minutes`."""
-    return period_name if period_name[0].isdigit() else f"{'an' if period_name == 'hour' else 'a'} {period_name}"
-
-
-def per(period_name: str) -> str:
-    """`an hour`, `a day`, `every 5 minutes`."""
-    return f"every {period_name}" if period_name[0].isdigit() else one(period_name)
-
-
 def counted(count: int, unit: str) -> str:
     return plural(count, unit.removesuffix("s"))
 

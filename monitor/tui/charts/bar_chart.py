@@ -8,12 +8,12 @@ from textual.color import Color
 
 from feeds.batch import Mask
 from monitor.bayes.poisson import Floats
-from monitor.formats import period_name
+from monitor.formats import format_duration, per
 from monitor.tui.charts.axes import Plot, label_bottom, time_ticks
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.shown_incidents import BarSeries, ShownIncident
-from monitor.tui.wording import MARKS, PLANNED_MARK, colour_of, one, per
+from monitor.tui.wording import MARKS, PLANNED_MARK, colour_of
 
 _FEWEST_MINUTES = 120  # in view
 _WIDEST_BAR = 4
@@ -29,7 +29,7 @@ def draw_bars(
 ) -> tuple[str, list[tuple[str, str, str]]]:
     """Draw all of them, or the last hours before `until`. Returns the title and the legend's entries."""
     palette, step, room = canvas.palette, timedelta(seconds=bars.step), Plot.width_in(canvas)
-    title = "Response time, in ms" if bars.metric == "milliseconds" else f"{unit.capitalize()} {per(period_name(step))}"
+    title = "Response time, in ms" if bars.metric == "milliseconds" else per(unit.capitalize(), step)
     stop = len(bars.values) if until is None else min((until - bars.start) // bars.step, len(bars.values))
     if stop <= 0 or np.isnan(bars.values).all():
         canvas.notice("These counts are no longer kept")
@@ -52,7 +52,7 @@ def draw_bars(
     plot.draw_grid()
     times = [time for edge in edges.tolist() if (time := state.overview.clock.shown(math.ceil(edge) - 1))]
     label_bottom(canvas, area.width, time_ticks(times, step) if times else [])
-    title += f" · mean of {one(period_name(pooled * step))}" * (pooled > 1)
+    title += f" · mean of {format_duration(pooled * step)}" * (pooled > 1)
     return title, [("██", "$primary", unit), *[("██", "$error", "visitors who met a failure")] * bool(failed.any())]
 
 

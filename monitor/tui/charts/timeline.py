@@ -8,14 +8,14 @@ from textual.events import Click
 
 from feeds.batch import Mask
 from monitor.bayes.poisson import Floats
-from monitor.formats import percent, period_name
+from monitor.formats import format_duration, per, percent
 from monitor.tui.charts import traces
 from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, short_number, time_ticks
 from monitor.tui.charts.bar_chart import draw_bars, mark_stretches
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.panel import Chart
-from monitor.tui.wording import WAITING, legend, one, per
+from monitor.tui.wording import WAITING, legend
 
 
 class Timeline(Chart):
@@ -75,9 +75,9 @@ class Timeline(Chart):
 
     def _write_captions(self, pooled: int, has_forecast: bool, has_usual: bool) -> None:
         state = self.state
-        title = f"{state.unit.capitalize()} {per(state.period_name)} · {state.zoom[0]}"
+        title = f"{per(state.unit.capitalize(), state.overview.period)} · {state.zoom[0]}"
         if pooled > 1:
-            title += f" · mean of {one(period_name(pooled * state.overview.period))}"
+            title += f" · mean of {format_duration(pooled * state.overview.period)}"
         level = percent(state.level if pooled == 1 else state.history.level)
         entries = [("⠒⠒", "$primary", "seen"), ("██", "$band", f"{level} expected")]
         entries += [("○", "$foreground", "pace")] * bool(state.history.running)

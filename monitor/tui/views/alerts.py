@@ -10,7 +10,7 @@ from monitor.formats import format_duration, format_time, printable
 from monitor.output.incidents import cost_of
 from monitor.tui.charts.bar_chart import draw_bars
 from monitor.tui.charts.canvas import Canvas
-from monitor.tui.panel import Chart, TextPanel
+from monitor.tui.panel import Chart, Panel, TextPanel
 from monitor.tui.shown_incidents import ShownIncident
 from monitor.tui.views.lists import Cell, Heading, ListPanel
 from monitor.tui.views.view import View
@@ -60,7 +60,9 @@ def _lasted(start: int, end: int) -> str:
     return format_duration(timedelta(seconds=end - start))
 
 
-class IncidentStory(TextPanel):
+class IncidentPart(Panel):
+    """Shows the incident that is chosen in the list."""
+
     def __init__(self, incidents: IncidentList) -> None:
         super().__init__(incidents.state)
         self._incidents = incidents
@@ -68,6 +70,8 @@ class IncidentStory(TextPanel):
     def inputs(self) -> Hashable:
         return self._incidents.inputs()
 
+
+class IncidentStory(IncidentPart, TextPanel):
     def text(self) -> Content:
         if (shown := self._incidents.chosen) is None:
             return Content()
@@ -89,15 +93,8 @@ class IncidentStory(TextPanel):
         return Content("\n").join([Content.styled(printable(incident.message), f"${colour_of(incident)}"), *facts])
 
 
-class IncidentChart(Chart):
+class IncidentChart(IncidentPart, Chart):
     """The counts of the incident's own place, before, during and after it."""
-
-    def __init__(self, incidents: IncidentList) -> None:
-        super().__init__(incidents.state)
-        self._incidents = incidents
-
-    def inputs(self) -> Hashable:
-        return self._incidents.inputs()
 
     def draw(self, canvas: Canvas) -> None:
         if shown := self._incidents.chosen:

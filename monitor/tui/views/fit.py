@@ -5,12 +5,12 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from monitor.bayes.fit import poisson_fit
-from monitor.formats import format_rate
+from monitor.formats import format_rate, per
 from monitor.tui.charts.axes import Plot, label_bottom, number_ticks
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.panel import Chart
 from monitor.tui.views.view import View
-from monitor.tui.wording import WAITING, per
+from monitor.tui.wording import WAITING
 
 _BAR_COLUMNS = 3
 
@@ -23,7 +23,7 @@ class FitView(View):
 class Histogram(Chart):
     def draw(self, canvas: Canvas) -> None:
         state, palette = self.state, self.palette
-        title = state.titled(f"How often each count of {state.unit} {per(state.period_name)} occurred")
+        title = state.titled(f"How often each count of {per(state.unit, state.overview.period)} occurred")
         if not state.history.frequencies or canvas.height < 7:
             self.caption(title)
             canvas.notice("Too small" if state.history.frequencies else WAITING)

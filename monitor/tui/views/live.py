@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 
+from monitor.formats import period_name
 from monitor.tui.charts.axes import short_number
 from monitor.tui.charts.density import Density
 from monitor.tui.charts.heat_map import HeatMap
@@ -70,7 +71,7 @@ def _facts(state: DashboardState) -> Iterator[Fact]:
     elif period.foreseen:
         yield Fact(f"Expected{by_now}", period.expected(state.level))
     if running and index:
-        yield _count(f"Last {state.period_name}", history[index - 1])
+        yield _count(f"Last {period_name(state.overview.period)}", history[index - 1])
     visits, hours = state.totals_at(index)
     yield Fact("Hours seen", [_rounded(hours)])
     if state.cursor is None and (outlook := state.overview.outlook):

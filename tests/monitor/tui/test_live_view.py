@@ -161,7 +161,7 @@ async def test_moving_through_time_shows_that_hours_numbers():
 async def test_the_zooms_suit_the_period(period, zooms):
     async with dashboard(Simulator(seed=1, hours=300 * period / HOUR, period=period)) as screen:
         for zoom in zooms:
-            assert re.search(rf"Visits (an hour|every 5 minutes|a day) · {zoom}", screen.text)
+            assert re.search(rf"Visits (an hour|per 5 minutes|a day) · {zoom}", screen.text)
             await screen.press("z")
 
 

@@ -116,14 +116,14 @@ async def test_the_site_tab_sorts_and_searches_and_names_stay_text():
         assert names(screen) == ["/docs", "/", "Whole site", sale]
         assert "Change▾" in await screen.press("c", "c", "c")
         assert names(screen)[0] == sale
-        await screen.pilot.click(DataTable, offset=(14, 0))
+        await screen.pilot.click(screen.app.view.query_one(DataTable), offset=(14, 0))
         await screen.shows("Name▾")
         await screen.press("slash", "slash", "D", "o", "c", "s")
         assert names(screen) == ["/docs"]
         assert "Nothing has that name" in await screen.press("q")
         await screen.press("escape")
         assert len(names(screen)) == 4
-        await screen.pilot.click(DataTable, offset=(14, 4))
+        await screen.pilot.click(screen.app.view.query_one(DataTable), offset=(14, 4))
         await screen.press("enter")
         await screen.shows("/docs · Rate now")
 
