@@ -12,7 +12,7 @@ from feeds.access_logs.requests import Block
 from feeds.limits import MAX_LINE_BYTES
 from feeds.streams import open_bytes
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 12 << 20  # each costs some milliseconds to parse, however small
 CUT_SHORT = "is cut short"
 _PIECE_BYTES = 1 << 18
 _GUARD_BYTES = 256

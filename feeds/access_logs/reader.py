@@ -1,6 +1,5 @@
 """Where the blocks of every log come together: drop the lines that were read before, parse the rest, and spool them."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from feeds.access_logs.spool import Spool
 
 GARBLED_LINES = 10  # so many unreadable ones at a log's end, and its format has changed
-_THREADS = min(os.cpu_count() or 1, 3)  # each holds a block and its columns, so more would cost memory
+_THREADS = 2  # each holds a block and its columns, so more would cost memory
 _ENOUGH_TO_JUDGE = 100  # new lines of a log that was readable before
 _STEP_BACK_SECONDS = 1800
 _HEAD_BYTES = 4096

@@ -24,6 +24,7 @@ _FIRST_LINES, _LAST_LINES = 32, 4  # all of which are samples
 _SURE_LINES = 2 * _WIDEST_STEP  # so many in a row are a repeat, though the lines around them are not
 _PART_LINES = 1 << 15  # samples are stored in parts, so that a growing log rewrites only its last
 _MOST_GUESSES = 2000
+_MOST_PLACES = 8  # for one line, since servers share health checks, and any number of logs may share a header
 _SIEVE_SHIFT = 8
 _NO_HASHES = np.zeros(0, np.uint32)
 
@@ -38,7 +39,7 @@ class Repeats:
     def __init__(self, stored: Mapping[str, bytes]) -> None:
         self._stored = dict(stored)  # unpacked only once there are new lines
         self._samples: dict[int, Hashes] = {}  # rows of line number, hash and sum
-        self._places: dict[int, tuple[int, int]] = {}  # by a sample's hash, its log and line number
+        self._places: dict[int, tuple[tuple[int, int], ...]] = {}  # by a sample's hash, its logs and line numbers
         self._sieve = np.zeros(1 << 32 - _SIEVE_SHIFT, np.bool_)  # rules out most lines without a look-up
         self._recent: dict[int, Hashes] = {}  # each log's last lines, to place a few more that follow them
         self._changed: dict[int, set[int]] = {}  # the parts of each log
@@ -87,7 +88,7 @@ class Repeats:
         """Logs, each with the line number that the first of these lines would have in it."""
         hits = np.flatnonzero(self._sieve[lines >> _SIEVE_SHIFT])
         places = zip(hits.tolist(), map(self._places.get, lines[hits].tolist()), strict=True)
-        votes = Counter((place[0], place[1] - hit) for hit, place in places if place)
+        votes = Counter((place[0], place[1] - hit) for hit, found in places for place in found or ())
         return [guess for guess, _ in votes.most_common(_MOST_GUESSES)]
 
     def _extend(self, log: int, lines_before: int, hashes: Hashes) -> None:
@@ -105,12 +106,13 @@ class Repeats:
 
     def _place(self, log: int, samples: Hashes) -> None:
         self._sieve[samples[:, 1] >> _SIEVE_SHIFT] = True
-        self._places.update((digest, (log, number)) for number, digest, _ in samples.tolist())
+        for number, digest, _ in samples.tolist():
+            self._places[digest] = (*self._places.get(digest, ()), (log, number))[-_MOST_PLACES:]
 
     def _unplace(self, log: int, samples: Hashes) -> None:
         for number, digest, _ in samples.tolist():
-            if self._places.get(digest) == (log, number):
-                del self._places[digest]
+            if others := tuple(place for place in self._places.pop(digest, ()) if place != (log, number)):
+                self._places[digest] = others
 
 
 def _are_samples(numbers: Hashes, end: int) -> Mask:
@@ -132,6 +134,8 @@ def _matches(samples: Hashes, lines: Hashes, shift: int, first_new: int) -> Iter
     for first, end in pairwise([0, *(np.flatnonzero(~linked) + 1).tolist(), len(places)]):
         if len(set(hashes[first:end].tolist())) < 2:  # one line proves nothing, however often it comes
             continue
+        if end - first == 2 and 1 < places[end - 1] - places[first] < _WIDEST_STEP // 2:
+            continue  # two that are close may both lie in one run of health checks
         # Where no sample says otherwise, the match runs on to the end of the lines or of the log.
         from_start, to_end = first == 0 or places[first - 1] < first_new, end == len(places)
         if (from_start and to_end) or places[end - 1] - places[first] >= _SURE_LINES:

@@ -18,7 +18,7 @@ from feeds.errors import FeedError
 from feeds.options import FeedOptions
 from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, WEEK_SECONDS, check_span, from_seconds
 
-CHUNK_ROWS = 200_000
+CHUNK_ROWS = 80_000
 _MEMORY_BYTES = 16 << 20
 _YEAR_SECONDS = 366 * DAY_SECONDS
 _ABSURD_SECONDS = 10 * _YEAR_SECONDS

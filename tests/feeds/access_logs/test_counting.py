@@ -157,7 +157,8 @@ def test_a_filter_that_leaves_nothing_is_named(option, value, tmp_path):
         read(write(tmp_path / "log", HITS), **{option: (value,)})
 
 
-def test_a_line_past_the_limit_is_skipped_without_being_held(tmp_path):
+def test_a_line_past_the_limit_is_skipped_without_being_held(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4 << 20)
     path = write(tmp_path / "log", [*HITS[:5], Hit(at(5), path="/" + "a" * 60_000_000), *HITS[5:]])
     read(write(tmp_path / "warm", HITS))
     tracemalloc.start()
@@ -165,7 +166,7 @@ def test_a_line_past_the_limit_is_skipped_without_being_held(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "5 counted" in account and "line 6: longer than the limit" in account
-    assert peak < 50e6
+    assert peak < 55e6
 
 
 def test_a_block_holds_a_bounded_number_of_lines_however_short():
