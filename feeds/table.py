@@ -78,6 +78,7 @@ class CountTable:
         self.blocks: dict[int, Keyed] = {}  # by the period's start
         self.load: Callable[[int], Keyed | None] = lambda start: None  # a block that is stored, and not in memory
         self.unsaved = Unsaved()
+        self._hosts = 0, 0  # how many keys there were when the hosts were last counted, and how many hosts
         self._shown: tuple[int | None, datetime | None] = None, None
 
     @property
@@ -195,5 +196,6 @@ class CountTable:
         return name
 
     def _has_several_hosts(self) -> bool:
-        hosts = (key for key in self.keys.values() if key.dimension == "host")
-        return bool(next(hosts, None) and next(hosts, None))
+        if self._hosts[0] != len(self.keys):
+            self._hosts = len(self.keys), sum(key.dimension == "host" for key in self.keys.values())
+        return self._hosts[1] > 1

@@ -28,5 +28,5 @@ def incidents(settings: Settings) -> None:
 
     with Run(settings) as run:
         pipeline = run.judged()
-        write_incidents(pipeline.incidents(), settings.output or "table", pipeline.unit, sys.stdout)
+        write_incidents(pipeline.incidents(), settings.output or "table", sys.stdout)
         run.exit_if_cut_short()

@@ -32,6 +32,7 @@ class Incident:
     message: str = ""
     cause: str = ""
 
+    unit: str = "page views"  # what `lost` counts
     key: int = 0  # the id of its place in the table of counts
     statuses: dict[int, int] = field(default_factory=dict)  # how many visitors got each failing status
     address: str = field(default="", compare=False)  # of a lone client: for the terminal, and never stored or sent

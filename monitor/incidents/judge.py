@@ -108,9 +108,9 @@ class Judge:
         state.now = table.edges.item(index + 1)
         metric, keys = self._modelled, self._by_period.keys(index) if self._lead == "count" else self._hosts()
         readings = {key: models.reading(metric, key, index) for key in (SITE, *keys)}
-        # What 0.1 stored has no sessions. It counted machines too, so a fall from it means nothing.
+        # What 0.1 stored has no sessions. It counted machines too, so a fall from its counts to ours means nothing.
         if readings[SITE].learning and not (lead := models.reading(self._lead, SITE, index)).learning:
-            self._by_period.close(self._lead, index, {SITE: lead}, drops=False)
+            self._by_period.close(self._lead, index, {SITE: lead}, drops=readings[SITE].count is None)
         else:
             self._by_period.close(metric, index, readings)
         if self._lead != "count":

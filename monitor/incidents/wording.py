@@ -48,6 +48,7 @@ _ENDINGS = {
 _TRICKLE = 0.05  # of the usual visitors, which is still silence
 _MUTE_SECONDS = 180  # the judge is up to that far behind the clock
 _SURELY_MISSED = 10.0  # visitors
+_PEOPLE_LEFT = 0.25  # page views for each of a spike's extra visitors; with fewer, machines' were taken back
 _LONE = 0.8  # of the machines' requests, from one agent
 _HEAVY, _LEAST_HEAVY = 10.0, 100.0  # machines matter at that many times all usual requests, and that many a minute
 
@@ -65,7 +66,7 @@ class Wording:
             id=case.id,
             kind=case.kind,
             severity="critical" if case.kind == "failing" or is_outage else "warning",
-            where=self._table.name(case.key),
+            where=self._where(case.key),
             start=shown(start),
             end=None if end is None else shown(end),
             raised=shown(case.raised),
@@ -100,6 +101,11 @@ class Wording:
         observed = max(observed + sum(turn.views for turn in turns), 0)
         usual = max(case.usual + sum(turn.usual for turn in turns), 0.0)
         cost = against_usual(observed, usual, case.excess, stop - first, visit)
+        if rising and case.metric == "sessions" and observed - cost.usual < _PEOPLE_LEFT * (case.observed - case.usual):
+            message = (
+                f"{plural(case.observed, 'visitor')} came {self._when(case)}, but the extra ones proved to be machines"
+            )
+            return replace(incident, severity="note", observed=observed, usual=round(cost.usual, 1), message=message)
         subject = self._subject(case.key)
         if case.members:
             subject = plural(len(case.members), "key")
@@ -111,7 +117,7 @@ class Wording:
             message = figures[0].upper() + figures[1:]
         else:
             message = f"{subject} {'had' if case.end or case.members else 'has had'} {figures}"
-        return replace(_with_cost(incident, cost), message=message, cause=cause)
+        return replace(_with_cost(incident, cost), unit=f"{noun}s", message=message, cause=cause)
 
     def _failing(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
         table, places, counts = self._table, self._state.places, _at(totals, case.key)
@@ -141,6 +147,7 @@ class Wording:
             visit = Visit.at(places, SITE)
             views = round(came * visit.mean)
         elif dimension == "site" and self._noun == "request" and not counts[ACTIVE] + counts[SESSIONS]:
+            incident = replace(incident, unit="requests")
             noun, visit, came, views = "request", Visit(), counts[REQUESTS], counts[REQUESTS]
             due, excess = self._state.recent.usual(LEAD, case.start, self._until(case))
         incident = _with_cost(incident, against_usual(views, due, excess, self._periods(case), visit))
@@ -225,10 +232,10 @@ class Wording:
             seen = case.last - round(_SURELY_MISSED / max(rate, 1e-4))
         else:
             seen = case.last - 120
-        # One that was raised before the event is quiet during it, and keeps its severity once it is over.
-        at = case.raised if case.end else self._state.now + _MUTE_SECONDS
-        events = (each for each in self._planned if each.maintenance or case.kind != "failing")
-        return any(each.start <= at and max(seen, case.start) < each.end for each in events)
+        events = [each for each in self._planned if each.maintenance or case.kind != "failing"]
+        # One that was raised before an event is quiet just while that runs, and keeps its severity in the record.
+        is_muted = not case.end and any(each.start <= self._state.now + _MUTE_SECONDS < each.end for each in events)
+        return is_muted or any(each.start < case.raised and max(seen, case.start) < each.end for each in events)
 
     def _due(self, case: Case) -> tuple[float, float]:
         return self._state.usual_visitors(self._table, case.key, case.start, self._until(case))
@@ -241,6 +248,14 @@ class Wording:
 
     def _until(self, case: Case) -> int:
         return self._state.now if case.end is None else case.end
+
+    def _where(self, key: int) -> str:
+        """A section has its host before it only if another host has one of that name."""
+        keys = self._table.keys
+        if dimension_of(key) != "section" or key not in keys:
+            return self._table.name(key)
+        names = [keys[each].name for each in self._state.places.keys.tolist() if each in keys]
+        return keys[key].name if names.count(keys[key].name) < 2 else self._table.name(key)
 
     def _subject(self, key: int) -> str:
         return "The site" if key == SITE else name_of(self._table, key) or "One part of the site"

@@ -11,9 +11,9 @@ from monitor.output.records import record_writer
 values_of = attrgetter(*FIELDS)
 
 
-def write_incidents(incidents: Sequence[Incident], style: str, unit: str, out: TextIO) -> None:
+def write_incidents(incidents: Sequence[Incident], style: str, out: TextIO) -> None:
     if style == "table":
-        lines = [line for incident in incidents for line in (*incident_lines(incident, unit, out.isatty()), "")]
+        lines = [line for incident in incidents for line in (*incident_lines(incident, out.isatty()), "")]
         out.writelines(f"{printable(line)}\n" for line in lines[:-1] or ["No incidents."])
         return
     write = record_writer(style, FIELDS, out)
@@ -21,11 +21,11 @@ def write_incidents(incidents: Sequence[Incident], style: str, unit: str, out: T
         write(values_of(incident))
 
 
-def incident_lines(incident: Incident, unit: str, on_terminal: bool) -> list[str]:
+def incident_lines(incident: Incident, on_terminal: bool) -> list[str]:
     """A client's address is for the terminal alone."""
     span = f"{span_of(incident)}  ".lstrip()
     client = f"The client is {incident.address}" if on_terminal and incident.address else ""
-    details = filter(None, (incident.message, incident.cause, client, cost_of(incident, unit)))
+    details = filter(None, (incident.message, incident.cause, client, cost_of(incident)))
     return [f"{span}{incident.severity} {incident.kind}  [{incident.id}]", *(f"  {line}" for line in details)]
 
 
@@ -34,8 +34,8 @@ def span_of(incident: Incident) -> str:
     return f"{start} to {end.removeprefix(start[:11])}" if end else start and f"{start} and still open"
 
 
-def cost_of(incident: Incident, unit: str) -> str:
-    lost, low, high = incident.lost, incident.lost_low, incident.lost_high
+def cost_of(incident: Incident) -> str:
+    lost, low, high, unit = incident.lost, incident.lost_low, incident.lost_high, incident.unit
     if lost is None or low is None or high is None or not round(lost):
         return ""
     if lost < 0:

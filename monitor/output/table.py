@@ -51,7 +51,7 @@ class ReadingTable:
         learning = " (still learning)" if last.learning else ""
         self._print(f"{'Incidents:':<13} {len(incidents) or 'none'}{unlisted}{learning}")
         for incident in incidents[-_INCIDENTS_LISTED:]:
-            for line in incident_lines(incident, self._unit, self._out.isatty()):
+            for line in incident_lines(incident, self._out.isatty()):
                 self._print(f"  {line}")
 
     def _line(self, key: str, *cells: str) -> None:

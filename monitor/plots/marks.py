@@ -71,7 +71,7 @@ def touched(track: Track, marks: Sequence[Mark]) -> NDArray[np.bool_]:
     return found
 
 
-def draw_marks(axes: Axes, marks: Sequence[Mark], unit: str) -> None:
+def draw_marks(axes: Axes, marks: Sequence[Mark]) -> None:
     """Shade each, and put a sign above it, which shows however short it is. The costliest get captions."""
     place = axes.get_xaxis_transform()
     for kind, (colour, sign) in _STYLES.items():
@@ -86,7 +86,7 @@ def draw_marks(axes: Axes, marks: Sequence[Mark], unit: str) -> None:
         axes.annotate(
             str(number), mark.place, (0, -13), xycoords=place, textcoords="offset points", ha="center", size=8
         )
-        captions.append(f"{number}.  {_caption(mark.incident, unit)}")
+        captions.append(f"{number}.  {_caption(mark.incident)}")
     if len(marks) > _MOST_CAPTIONS:
         captions.append(f"and {len(marks) - _MOST_CAPTIONS:,} more")
     under = axes.transAxes, axes.xaxis.label
@@ -101,7 +101,7 @@ def draw_planned(axes: Axes, planned: Sequence[PlannedEvent]) -> None:
         axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), zorder=0.7, label="Planned", **style)
 
 
-def _caption(incident: Incident, unit: str) -> str:
+def _caption(incident: Incident) -> str:
     what = incident.kind.title() + (f" at {shortened(incident.where, 40)}" if incident.where else "")
     head = ", ".join(filter(None, (what, "a note" * (incident.severity == "note"), span_of(incident))))
-    return shortened(f"{head}. {cost_of(incident, unit) or incident.message}", 170)
+    return shortened(f"{head}. {cost_of(incident) or incident.message}", 170)

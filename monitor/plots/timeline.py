@@ -72,7 +72,7 @@ def draw_timeline(
         shown.append(future)
 
     axes.set_xlim(past.start[0], shown[-1].end[-1])
-    draw_marks(axes, marks, unit)
+    draw_marks(axes, marks)
     draw_planned(axes, planned if timed else ())
     _scale_heights(axes, shown, scale, per(unit, period))
     _label_times(axes, readings, period, timed)

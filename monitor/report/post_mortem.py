@@ -34,7 +34,7 @@ def post_mortem(pipeline: Pipeline, id: str, level: float, source: str) -> Repor
     during = replace(everything, periods=range(first, last + 1))
     around = replace(everything, periods=range(max(first - margin, 0), min(last + 1 + margin, table.begun)))
 
-    metric, cost = metric_of(table, incident.key, pipeline.metric), cost_of(incident, pipeline.unit)
+    metric, cost = metric_of(table, incident.key, pipeline.metric), cost_of(incident)
     if around.total(metric, incident.key):
         timeline = around.timeline(around.readings(metric, incident.key), metric, incident.where)
     else:  # such as a login form, which has no page views of its own
@@ -52,18 +52,17 @@ def post_mortem(pipeline: Pipeline, id: str, level: float, source: str) -> Repor
         source=f"{source}, incident {id}",
         dates=when_of(incident) + during.zone or during.dates,
         opening=[account_of(incident), *([f"{cost}."] if cost else [])],
-        headlines=list(_headlines(incident, pipeline.unit)),
+        headlines=list(_headlines(incident)),
         chapters=chapters,
     )
 
 
-def _headlines(incident: Incident, unit: str) -> Iterator[Headline]:
+def _headlines(incident: Incident) -> Iterator[Headline]:
     if incident.start and incident.end:
         yield Headline(format_duration(incident.end - incident.start), "from start to end")
     if incident.lost and round(incident.lost):
-        yield Headline(
-            f"{abs(incident.lost):,.0f}", f"{unit} {'lost' if incident.lost > 0 else 'gained'}", "an estimate"
-        )
+        change = f"{incident.unit} {'lost' if incident.lost > 0 else 'gained'}"
+        yield Headline(f"{abs(incident.lost):,.0f}", change, "an estimate")
     yield Headline(incident.severity.title(), "severity", "still going on" * incident.is_open)
 
 

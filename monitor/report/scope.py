@@ -84,9 +84,8 @@ class Scope:
     def cards(self) -> list[Card]:
         """The worst incidents, in order of time."""
         chosen = {each.id for each in sorted(self.incidents, key=by_harm)[:_MOST_CARDS]}
-        unit = self.pipeline.unit
         return [
-            Card(number, each.severity, title_of(each), when_of(each), account_of(each), cost_of(each, unit), each.id)
+            Card(number, each.severity, title_of(each), when_of(each), account_of(each), cost_of(each), each.id)
             for number, each in enumerate((each for each in self.incidents if each.id in chosen), 1)
         ]
 

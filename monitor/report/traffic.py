@@ -140,7 +140,7 @@ def _on_incidents(scope: Scope, known: Sequence[Reading]) -> Iterator[str]:
         count = "There was one incident" if len(alarms) == 1 else f"There were {len(alarms):,} incidents, and the worst"
         title = f"“{title_of(worst)}”" + (f", on {day_of(worst.start)}" if worst.start else "")
         yield f"{count}{':' if len(alarms) == 1 else ' was'} {title}."
-        if cost := cost_of(worst, scope.pipeline.unit):
+        if cost := cost_of(worst):
             yield f"The site {cost[0].lower()}{cost[1:]}."
         if going_on := sum(each.is_open for each in alarms):
             which = "it is" if len(alarms) == 1 else "one is" if going_on == 1 else f"{going_on:,} are"

@@ -83,7 +83,7 @@ class IncidentStory(IncidentPart, TextPanel):
         lines = {
             "Cause": incident.cause,
             "Client": incident.address,
-            "Cost": cost_of(incident, self.state.overview.site_unit),
+            "Cost": cost_of(incident),
             "Statuses": " · ".join(f"{count:,} got {status}" for status, count in statuses),
         }
         facts = [

@@ -38,7 +38,7 @@ def test_a_healthy_site_has_none(per_hour):
 def test_a_failing_section(status):
     (found,) = incidents(failing(SITE, 180, status, section="/checkout"))
     met = SITE[during(SITE, 180, section="/checkout")]
-    assert (found.kind, found.severity, found.where) == ("failing", "critical", "shop.example/checkout")
+    assert (found.kind, found.severity, found.where) == ("failing", "critical", "/checkout")
     assert f"{len(met)} of {len(met)} visitors got {status}" in found.message
     assert found.statuses == {status: len(met)}
     assert (met.time < found.raised.timestamp()).sum() <= 6
@@ -54,7 +54,7 @@ def test_a_failing_host_or_site_is_not_also_a_drop_and_failing_sections(where, n
 
 def test_failing_needs_no_learning():
     (found,) = incidents(failing(visits(days=1), 30, start=START + 10 * MINUTE, section="/checkout"), days=1)
-    assert found.where == "shop.example/checkout"
+    assert found.where == "/checkout"
     assert found.raised.timestamp() < START + 30 * MINUTE
 
 
@@ -73,7 +73,7 @@ def test_one_client_who_keeps_coming_back_raises_nothing():
 
 def test_two_faults_are_two_incidents():
     site = failing(failing(SITE, 180, section="/checkout"), 60, 404, AT + HOUR, section="/search")
-    assert [each.where for each in incidents(site)] == ["shop.example/checkout", "shop.example/search"]
+    assert [each.where for each in incidents(site)] == ["/checkout", "/search"]
 
 
 def test_a_fault_that_proves_wider_keeps_its_id():
@@ -81,13 +81,13 @@ def test_a_fault_that_proves_wider_keeps_its_id():
     run = Run(*log_table(site[~during(site, 15, host="docs.example", section="/")]))
     (before,) = run.until(AT + 15 * MINUTE)
     (after,) = run.until()
-    assert (before.where, after.where) == ("docs.example/guide", "docs.example")
+    assert (before.where, after.where) == ("/guide", "docs.example")
     assert (after.id, after.start, after.raised) == (before.id, before.start, before.raised)
 
 
 def test_an_outage_during_a_longer_fault_is_its_own_incident():
     section, site = incidents(failing(failing(SITE, 180, section="/products"), 20, 502, AT + HOUR))
-    assert (section.where, site.where) == ("shop.example/products", "")
+    assert (section.where, site.where) == ("/products", "")
     assert_lasted(section, 180)
     assert minutes_after(site.end) == pytest.approx(80, abs=3)
 
@@ -116,7 +116,7 @@ def test_an_outage_says_when_only_machines_go_on():
     [
         ({"host": "docs.example"}, ("silence", "critical", "docs.example")),
         ({"host": "shop.example"}, ("silence", "critical", "shop.example")),
-        ({"section": "/products"}, ("drop", "warning", "shop.example/products")),
+        ({"section": "/products"}, ("drop", "warning", "/products")),
         ({"referrer": "search.example"}, ("drop", "warning", "search.example")),
     ],
 )
@@ -141,7 +141,7 @@ def test_a_section_that_stays_gone_is_accepted_and_a_dead_site_is_not():
     assert (gone.is_open, dead.is_open) == (False, True)
 
 
-@pytest.mark.parametrize(("where", "name"), [({"section": "/checkout"}, "shop.example/checkout"), ({}, "")])
+@pytest.mark.parametrize(("where", "name"), [({"section": "/checkout"}, "/checkout"), ({}, "")])
 def test_slow_responses(where, name):
     (found,) = incidents(SITE.assign(took=SITE.took.mask(during(SITE, 60, **where), SITE.took * 30)))
     assert (found.kind, found.severity, found.where) == ("slow", "warning", name)
@@ -162,7 +162,7 @@ def test_an_audience_is_a_spike_that_names_its_page_and_referrer():
 def test_failed_logins():
     site = crowd(SITE, 6000, 60, host="shop.example", section="/login", status=401)
     (found,) = incidents(site)
-    assert (found.kind, found.severity, found.where) == ("flood", "warning", "shop.example/login")
+    assert (found.kind, found.severity, found.where) == ("flood", "warning", "/login")
     assert found.observed == len(site) - len(SITE)
     assert_lasted(found, 60, slack=1)
 
@@ -247,3 +247,22 @@ def test_a_failing_section_that_nobody_asks_for_again_ends_at_its_last_failure()
     site = crowd(SITE, 30, 30, host="shop.example", section="/offer", status=500)
     (found,) = Run(*log_table(site)).until(AT + 150 * MINUTE)
     assert found.end.timestamp() == pytest.approx(site.time.iloc[-1], abs=MINUTE)
+
+
+def test_a_section_that_two_hosts_have_is_named_with_its_host():
+    (found,) = incidents(failing(SITE, 60, host="shop.example", section="/"))
+    assert found.where == "shop.example/"
+
+
+def test_a_crowd_whose_views_are_taken_back_is_a_note():
+    table, rows = log_table(crowd(SITE, 1500, 120))
+    table.site[:, 0] = log_table(SITE)[0].site[:, 0]
+    (found,) = Run(table, rows).until()
+    assert (found.severity, found.lost) == ("note", None)
+    assert found.message.endswith("proved to be machines")
+
+
+def test_an_incident_that_is_muted_is_a_note_just_meanwhile():
+    run = Run(*log_table(SITE[~during(SITE, 90)]), planned=(Planned(AT + 30 * MINUTE, AT + HOUR),))
+    severities = [run.until(AT + minutes * MINUTE)[0].severity for minutes in (20, 30, 55, 60, 120)]
+    assert severities == ["critical", "note", "note", "critical", "critical"]
