@@ -153,7 +153,7 @@ class StatusBar(Bar):
                 aside = f" · {'low' if period.count < low else 'high'}, but no incident"
         if state.overview.steady:
             return "= STEADY", "$secondary", f"{story} · this model raises no alerts"
-        if period.reading.learning:
+        if state.is_learning:
             return "◐ LEARNING", "$secondary", f"{story} · no alerts on traffic yet"
         return "✓ NORMAL", "$success", story + aside
 

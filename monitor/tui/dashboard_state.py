@@ -26,6 +26,7 @@ _WHILE = {"silence": "silent", "drop": "down", "failing": "failing"}
 class DashboardState:
     def __init__(self, overview: Overview) -> None:
         self.overview, self.history = overview, overview.history
+        self._site = overview.history
         self.status = Status()
         self.key = SITE  # of the series that is to lead. The overview follows.
         self.level = overview.history.level
@@ -55,6 +56,12 @@ class DashboardState:
     @property
     def unit(self) -> str:
         return self.overview.unit
+
+    @property
+    def is_learning(self) -> bool:
+        """Of the whole site's model, whichever series leads."""
+        site, period = self._site, self.history[self.index]
+        return (site[site.index_at(period.start)] if self.overview.name and len(site) else period).reading.learning
 
     def titled(self, title: str) -> str:
         """With the name of the series that leads, unless that is the whole site."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feeds.batch import SITE, Dimension, dimension_of
+from feeds.batch import SITE
 from feeds.clock import Clock
 from feeds.periods import DAY, DAY_SECONDS, HOUR, WEEK
 from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
@@ -46,7 +46,6 @@ class Overview:
     unit: str = "visits"
     site_unit: str = "visits"
     name: str = ""
-    dimension: Dimension = "site"
     lineage: Sequence[int] = (SITE,)  # its key, then those of the places that hold it
     period: timedelta = HOUR
     clock: Clock = field(default_factory=Clock)
@@ -122,12 +121,14 @@ class Overviews:
         if self._has_changed("model", (focus.key, self._until, id(table), tuple(self._pipeline.planned))):
             self._forecast(focus.key, stop)
         # A second's passing is not worth a redraw, so an idle screen is drawn every ten.
-        pace = tuple((step.start, step.reading.count, int(step.reading.hours * 360)) for step in running)
+        pace, present = (
+            tuple((step.start, step.reading.count) for step in running),
+            self._pipeline.aggregator.present or 0,
+        )
         told = status and tuple((each.message, each.severity) for each in status.incidents)
-        if self._has_changed("now", (self._inputs["model"], pace, told)):
+        if self._has_changed("now", (self._inputs["model"], pace, present // 10, told)):
             self._take_stock(focus.key, running)
-        minute = tuple((start, count, tens // 6) for start, count, tens in pace)
-        wanted = (focus.until, minute) if focus.lists_keys else None
+        wanted = (focus.until, pace, present // 60) if focus.lists_keys else None
         # When live the player may be asleep in the feed, so a list is kept at hand.
         if (focus.lists_keys or (self._live and status)) and self._has_changed("keys", (self._until, wanted)):
             self._list_keys(stop + len(running) if focus.until is None else table.index_at(focus.until - 1) + 1)
@@ -155,7 +156,8 @@ class Overviews:
 
     def _follow(self, key: int, stop: int) -> None:
         """Add the new periods to the site's history, and to that of the key that leads."""
-        table, led, (fresh, self.fresh) = self._pipeline.table, self.latest.lineage[0], (self.fresh, [])
+        table, led = self._pipeline.table, self.latest.lineage[0]
+        fresh, self.fresh = self.fresh, []
         if fresh:
             self._update.edits.append(partial(self._site.extend, fresh))
         if key == led:
@@ -166,10 +168,11 @@ class Overviews:
         history = self._site
         if key != SITE:
             self._monitor = self._pipeline.models.new_monitor(self._metric(key), key)
-            first = min(max(stop - _KEPT_PERIODS, table.index_at(self._since), 0), stop)
+            first = max(stop - _KEPT_PERIODS, 0)
             # The zeros from before it was first seen say nothing about it.
             first += int(np.argmax(np.append(table.series(self._metric(key), key, first, stop), 1) > 0))
-            history = SeriesHistory(self._level, [self._own_period(key, index) for index in range(first, stop)])
+            periods = [self._own_period(key, index) for index in range(first, stop)]
+            history = SeriesHistory(self._level, (each for each in periods if each.start >= self._since))
         self.latest = replace(self.latest, history=history, lineage=[*lineage(table, key)])
 
     def _forecast(self, key: int, stop: int) -> None:
@@ -183,7 +186,6 @@ class Overviews:
             unit=pipeline.unit if key == SITE else unit_of(metric, pipeline.unit),
             site_unit=pipeline.unit,
             name=table.name(key),
-            dimension=dimension_of(key),
             period=table.period,
             clock=copy.deepcopy(table.clock),
             prior=monitor.prior,

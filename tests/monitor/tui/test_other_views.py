@@ -146,6 +146,15 @@ async def test_a_machine_can_lead_every_tab_and_keeps_up_with_the_replay():
         await screen.shows("─ Rate now, in page views an hour")
 
 
+async def test_a_new_key_begins_when_it_was_first_seen_and_the_status_stays_the_sites():
+    async with dashboard(Recorded(hourly({"old": [100] * 400, "new": [0] * 397 + [5] * 3}))) as screen:
+        await screen.press("6")
+        await screen.shows("3 rows")
+        await screen.press("slash", *"new", "enter")
+        assert re.search("Hours seen +3 ", await screen.shows("new · Rate now"))
+        assert screen.status.startswith("✓ NORMAL")
+
+
 async def test_every_one_of_many_keys_can_be_reached():
     async with dashboard(Recorded(hourly({f"tenant {n}": [n, n] for n in range(1, 301)})), (80, 24)) as screen:
         await screen.press("6")
