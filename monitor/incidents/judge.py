@@ -56,7 +56,8 @@ class Judge:
         self._modelled = "sessions" if metric in ("pages", "visitors") else metric
         self._is_on = models.options.model != "steady"
         self._state = State.load(state)
-        self._cases = Cases(table, self._state, log, Wording(table, self._state, models.noun, planned, self.addresses))
+        self._wording = Wording(table, self._state, models.noun, planned, self.addresses)
+        self._cases = Cases(table, self._state, log, self._wording)
         self._by_period = ByPeriod(table, models, self._state, self._cases, _STRICTNESS[sensitivity])
         self._by_minute = ByMinute(table, self._state, self._cases, _STRICTNESS[sensitivity])
         self._expected: _Expected | None = None
@@ -106,7 +107,8 @@ class Judge:
         if not self._begin_judging():
             return
         state.now = table.edges.item(index + 1)
-        metric, keys = self._modelled, self._by_period.keys(index) if self._lead == "count" else self._hosts()
+        metric, hosts = self._modelled, state.places.hosts() if self._modelled == "sessions" else []
+        keys = self._by_period.keys(index) if self._lead == "count" else hosts
         readings = {key: models.reading(metric, key, index) for key in (SITE, *keys)}
         # What 0.1 stored has no sessions. It counted machines too, so a fall from its counts to ours means nothing.
         if readings[SITE].learning and not (lead := models.reading(self._lead, SITE, index)).learning:
@@ -115,7 +117,7 @@ class Judge:
             self._by_period.close(metric, index, readings)
         if self._lead != "count":
             self._by_minute.close(index, models.is_planned(index))
-            for key in keys:
+            for key in hosts:
                 if state.places.column(key) is None:
                     models.forget(metric, key)
             self._by_minute.shrink(closing=True)
@@ -141,9 +143,11 @@ class Judge:
                 incident, max(now, start), incident.message.replace("cannot see", f"could not see for {lasted}", 1)
             )
 
-    def settle(self) -> None:
-        """Bring the open incidents' figures and words up to date."""
-        if self._settled != (settled := (tuple(self._planned), dict(self.addresses))):
+    def settle(self, present: int | None = None) -> None:
+        """Bring the open incidents' figures and words up to date. A live run gives the present, to tell a mute by."""
+        now = self._wording.present = present or 0
+        plans = [(each, each.start <= now < each.end) for each in self._planned]
+        if self._settled != (settled := (plans, dict(self.addresses))):
             self._settled = settled
             for case in self._cases.open:
                 self._cases.tell(case)
@@ -165,9 +169,6 @@ class Judge:
         end = self._table.clock.shown(time)
         end = max(end, incident.start) if end and incident.start else end
         self._log.put(replace(incident, end=end, over=not end, message=message))
-
-    def _hosts(self) -> list[int]:
-        return self._state.places.hosts() if self._modelled == "sessions" else []
 
     def _expect(self, index: int) -> _Expected:
         table, models = self._table, self._models
@@ -191,7 +192,8 @@ class Judge:
             if not usual.learning and (key == SITE or self._modelled == "sessions"):
                 forecast = usual.forecast
                 expected.preview_from[key] = forecast.mean * (1.0 + _PREVIEW_FROM * forecast.relative_variance**0.5)
-        if is_short and index and not expected.sure_rates[SITE] and self._modelled == "sessions":
+        is_new = not expected.sure_rates[SITE] and SITE not in expected.preview_from
+        if is_new and is_short and index and self._modelled == "sessions":
             # Sessions are not known yet, but the series that leads may be, from 0.1.
             sure = models.monitor(self._lead, SITE, index).usual(time, hours).sure_rate
             before = table.observation("sessions", SITE, index - 1)

@@ -93,9 +93,8 @@ class Places(Struct):
 
     def hosts(self) -> list[int]:
         """Those that need a model of their own: the site's will do for one that is nearly all of it."""
-        columns = np.flatnonzero(self.are("host") & (self.hours > 0))
-        rates = self.shares.mean[VISITOR_RATE].tolist()
-        return [self.keys.item(each) for each in columns.tolist() if rates[each] < NEARLY_ALL * rates[0]]
+        rates = self.shares.mean[VISITOR_RATE]
+        return list(self.keys[self.are("host") & (self.hours > 0) & (rates < NEARLY_ALL * rates[0])].tolist())
 
     def learn(self, block: Keyed, site: Ints, seconds: int, usable: Mask) -> None:
         values = block.of(self.keys).T.astype(float)

@@ -46,7 +46,7 @@ _ENDINGS = {
     "merged": ". It goes on as part of a wider incident",
 }
 _TRICKLE = 0.05  # of the usual visitors, which is still silence
-_MUTE_SECONDS = 180  # the judge is up to that far behind the clock
+_MUTE_SECONDS = 180  # even a prompt log is judged that far behind the clock
 _SURELY_MISSED = 10.0  # visitors
 _PEOPLE_LEFT = 0.25  # page views for each of a spike's extra visitors; with fewer, machines' were taken back
 _LONE = 0.8  # of the machines' requests, from one agent
@@ -58,6 +58,7 @@ class Wording:
         self, table: CountTable, state: State, noun: str, planned: Sequence[Planned], addresses: Mapping[int, str]
     ) -> None:
         self._table, self._state, self._noun, self._planned, self._addresses = table, state, noun, planned, addresses
+        self.present = 0  # the time by the clock, in a live run
 
     def __call__(self, case: Case) -> Incident:
         shown, (start, end) = self._table.clock.shown, _span(case)
@@ -234,7 +235,8 @@ class Wording:
             seen = case.last - 120
         events = [each for each in self._planned if each.maintenance or case.kind != "failing"]
         # One that was raised before an event is quiet just while that runs, and keeps its severity in the record.
-        is_muted = not case.end and any(each.start <= self._state.now + _MUTE_SECONDS < each.end for each in events)
+        now = max(self._state.now + _MUTE_SECONDS, self.present)
+        is_muted = not case.end and any(each.start <= now < each.end for each in events)
         return is_muted or any(each.start < case.raised and max(seen, case.start) < each.end for each in events)
 
     def _due(self, case: Case) -> tuple[float, float]:
