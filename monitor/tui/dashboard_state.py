@@ -192,12 +192,16 @@ class DashboardState:
         return name, max(min(span, len(self.history)), _FEWEST_IN_VIEW)
 
     @property
+    def _has_minutes(self) -> bool:
+        return bool((minutes := self.overview.minutes) and minutes.start < self._span[1])
+
+    @property
     def shows_minutes(self) -> bool:
-        return self._zoom < 0 and self.overview.minutes is not None
+        return self._zoom < 0 and self._has_minutes
 
     def next_zoom(self) -> None:
         """A week, all, a day, and then the minutes where there are any."""
-        self._zoom = -1 if self._zoom == 0 and self.overview.minutes else (max(self._zoom, 0) + 1) % 3
+        self._zoom = -1 if self._zoom == 0 and self._has_minutes else (max(self._zoom, 0) + 1) % 3
         if self.cursor is not None:
             self.centre_on(self.cursor)
 

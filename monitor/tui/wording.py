@@ -42,4 +42,4 @@ def story_of(incident: Incident) -> str:
 def legend(entries: Sequence[tuple[str, str, str]], width: int) -> Content:
     """Each entry is a sample, its colour and its meaning. The last are left out if room is short."""
     text = Content("  ").join(Content.assemble((sample, colour), f" {meaning}") for sample, colour, meaning in entries)
-    return text if text.cell_length <= width - 2 or len(entries) == 1 else legend(entries[:-1], width)
+    return text if text.cell_length <= width - 2 or len(entries) <= 1 else legend(entries[:-1], width)

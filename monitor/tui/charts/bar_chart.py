@@ -33,7 +33,7 @@ def draw_bars(
     stop = len(bars.values) if until is None else min((until - bars.start) // bars.step, len(bars.values))
     if stop <= 0 or np.isnan(bars.values).all():
         canvas.notice("These counts are no longer kept")
-        return title, [("", "", "")]
+        return title, []
     pooled = math.ceil(min(stop, stop if until is None else _FEWEST_MINUTES) / room)
     count = min(stop // pooled, room)
     first, width = stop - count * pooled, min(room // count, _WIDEST_BAR)

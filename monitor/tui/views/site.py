@@ -133,7 +133,9 @@ class KeyList(ListPanel[KeySummary]):
         return [cells[column.title] for column in self._columns()]
 
     def why_empty(self) -> str:
-        return "Nothing has that name" if self.state.overview.keys else WAITING
+        if self.state.overview.keys:
+            return "Nothing has that name"
+        return WAITING if self.state.cursor is None else "No counts by key are kept for this time"
 
     def redraw(self) -> None:
         overview, count = self.state.overview, len(self.items())

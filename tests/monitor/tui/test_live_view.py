@@ -185,6 +185,7 @@ async def test_late_in_a_good_hour_an_outage_brings_the_figures_down_and_the_min
         foot = screen.app.view.query_one(Timeline)._strips[-2]
         assert sum(len(cells.text) for cells in foot if cells.style.color.triplet.hex == DARK.error) in range(12, 24)
         assert "14:30" in timeline_rows(screen)[-1]
+        assert "Page views an hour · day" in await screen.press("home")
 
 
 async def test_a_spike_runs_off_the_top_with_its_height_and_leaves_the_week_its_shape():
