@@ -116,7 +116,9 @@ class Aggregator(ABC):
             self._blind_since = None
             return batch.blind
         self._blind_since = self._blind_since or self.present
-        lasts = self.progress.blind or not self._controls.follow or self.present - self._blind_since >= _ROTATION_SECONDS
+        lasts = (
+            self.progress.blind or not self._controls.follow or self.present - self._blind_since >= _ROTATION_SECONDS
+        )
         return batch.blind if lasts else ""
 
     def _on_data_clock(self, now: datetime) -> int:

@@ -131,7 +131,8 @@ class LogAggregator(Aggregator):
         before = max((last for start, last in progress.covered if start <= first), default=None)
         if before is not None and not batch.lost and (self._watching or earliest <= before):
             quiet = first - min(before, arrivals.newest or before)
-            if quiet <= (_LONGEST_QUIET_SECONDS if self._in_backlog else STALE_SECONDS):
+            longest = _LONGEST_QUIET_SECONDS if self._in_backlog else STALE_SECONDS
+            if quiet <= (LONGEST_STEP_SECONDS if progress.blind else longest):
                 stretches.append((before, first))
         after = min((start for start, _ in progress.covered if start >= end), default=None)
         if after is not None and after <= min(latest, end + STALE_SECONDS):

@@ -305,7 +305,7 @@ class Pipeline:
         if not (controls.live or controls.follow):
             return ""
         if self._feed:
-            return aggregator.progress.blind or ('' if aggregator.table.begun else batch.blind)
+            return aggregator.progress.blind or ("" if aggregator.table.begun else batch.blind)
         now, newest = controls.now(), aggregator.progress.arrivals.newest
         aggregator.present = aggregator.seconds(now)
         if has_live_writer(self._stored):

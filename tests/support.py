@@ -72,5 +72,9 @@ def log_line(when, path="/", client="192.0.2.1", referrer="-", status=200):
 
 
 def even_log(start, end, per_hour, **fields):
+    """Each line is another client's, since one that kept such steady time would be a machine."""
     step = HOUR / per_hour
-    return "".join(log_line(start + index * step, **fields) for index in range(int((end - start) / step)))
+    return "".join(
+        log_line(start + index * step, **{"client": f"2001:db8::{index % 60_000:x}", **fields})
+        for index in range(int((end - start) / step))
+    )

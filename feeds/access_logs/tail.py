@@ -73,13 +73,15 @@ class FileTail:
         for file, remote in self._with_remote(changed):
             if not self._go_on(0):
                 break
+            known = self._discovery.read.get(file.identity)
             try:
                 with self._discovery.opened(file) as (actual, raw):
                     self._read(actual, raw, remote)
             except OSError as error:
                 self._cannot_read(file.path, error)
             else:
-                self._troubles.pop(file.path, None)  # though deleted, it is still being written
+                if file.stat.st_nlink or not known or file.stat.st_size > known.stat.st_size:
+                    self._troubles.pop(file.path, None)  # a deleted log may still be written to
             self._done += file.stat.st_size
         self._go_on(0)
         self._first, gone = False, self.logs.keys() - self._discovery.read.keys()

@@ -132,7 +132,7 @@ class Columns:
             return False
         is_alone = len(self.names) == 1 and not name
         serial = names.is_time(name) or (not name and column == 0 and not is_alone)
-        in_order = not is_alone or sample in (sorted(sample), sorted(sample, reverse=True))
+        in_order = not is_alone or (len({*sample}) > 1 and sample in (sorted(sample), sorted(sample, reverse=True)))
         return in_order and self._mostly(column, [is_numeric_time(cell, serial) for cell in sample])
 
     def _index_unit(self, column: int) -> int | None:

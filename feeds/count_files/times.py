@@ -68,6 +68,8 @@ class Times(NamedTuple):
 
 
 def is_time(cell: str) -> bool:
+    if cell.isdigit():
+        return bool(_COMPACT.fullmatch(cell))
     return _layout(cell[:100].translate(_ZEROED)) is not None
 
 

@@ -59,8 +59,11 @@ def simulate(
         from feeds.aggregator import aggregated
         from monitor.output.counts import write_counts
 
-        *_, aggregator = aggregated(simulator)
-        write_counts(aggregator.table, aggregator.metric, range(aggregator.table.begun), sys.stdout)
+        written = 0
+        for aggregator in aggregated(simulator):
+            periods = range(written, aggregator.table.begun)
+            write_counts(aggregator.table, aggregator.metric, periods, sys.stdout, header=not written)
+            written = periods.stop
         return
     from feeds.simulator.log_lines import log_lines
 

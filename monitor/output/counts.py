@@ -12,9 +12,10 @@ from monitor.output.records import record_writer
 _ROWS_A_WRITE = 50_000
 
 
-def write_counts(table: CountTable, metric: str, periods: range, out: TextIO) -> None:
+def write_counts(table: CountTable, metric: str, periods: range, out: TextIO, *, header: bool = True) -> None:
     """No cell holds text, so none needs quoting."""
-    out.write("time,count,hours\n")
+    if header:
+        out.write("time,count,hours\n")
     for first in periods[::_ROWS_A_WRITE]:
         stop = min(first + _ROWS_A_WRITE, periods.stop)
         counts = table.series(metric, SITE, first, stop).tolist()

@@ -66,7 +66,7 @@ def test_one_message_opens_an_incident_and_one_ends_it_across_runs_and_failures(
     assert not re.search(b"hunter2|secret-token", everything)
 
 
-def test_a_command_gets_the_page_behind_a_spike_as_data_and_it_is_not_stored(tmp_path):
+def test_a_command_gets_the_page_behind_a_spike_as_data_and_no_client_is_stored(tmp_path):
     hour, page = this_hour(), "/$(touch${IFS}owned)@everyone"
     log, state, received = tmp_path / "access.log", tmp_path / "state.db", tmp_path / "received"
     log.write_text(even_log(hour - 300 * HOUR, hour - HOUR, 20))
@@ -81,4 +81,4 @@ def test_a_command_gets_the_page_behind_a_spike_as_data_and_it_is_not_stored(tmp
     assert page in alert["cause"]
     assert "%40everyone" in server.delivered[0]["message"]
     assert not (tmp_path / "owned").exists()
-    assert not re.search(rb"everyone|192\.0\.2\.1|Firefox", state.read_bytes())
+    assert not re.search(rb"2001:db8|Firefox", state.read_bytes())

@@ -22,7 +22,7 @@ from tests.support import (
     write_counts,
 )
 
-FIELDS = "time count hours mean map low high shape rate expected expected_low expected_high alert cause"
+FIELDS = "time count hours mean map low high shape rate expected expected_low expected_high alert cause usual where"
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,10 @@ def test_bare_counts_as_large_as_epoch_times_are_still_counts():
     assert (len(rows), float(rows[-1]["shape"])) == (1000, 10**12 + 1)
 
 
+def test_bare_counts_of_eight_digits_are_not_dates():
+    assert [row["count"] for row in rows_of("count", "-", input="12345678\n22345678\n")] == ["12345678", "22345678"]
+
+
 def test_the_command_and_the_library_give_the_same_numbers(site):
     rows = [json.loads(line) for line in output_of("replay", site, "--output", "jsonl").splitlines()]
     monitor = Monitor()
@@ -62,7 +66,7 @@ def test_without_a_terminal_replay_prints_a_table_and_a_summary(site):
     assert len(table.splitlines()) == 601
     assert summary.startswith("Rate now:")
     assert "Overall rate:" in summary
-    assert "silence  2026-01-26 16:00 to 2026-01-26 21:00" in summary
+    assert "2026-01-26 16:00 to 21:00  critical silence" in summary
 
 
 def test_an_unknown_hour_keeps_its_row(tmp_path):

@@ -14,7 +14,6 @@ from tests.support import (
     HOUR,
     START,
     even_log,
-    log_line,
     refusal_of,
     running,
     this_hour,
@@ -143,7 +142,7 @@ def test_watch_announces_an_open_incident_once_across_restarts_and_then_its_end(
 
 def test_stopping_and_restarting_within_a_live_silence_neither_ends_nor_repeats_it(tmp_path):
     log, now = tmp_path / "access.log", datetime.now(UTC)
-    log.write_text(even_log(now - 50 * HOUR, now - HOUR / 10, 600))
+    log.write_text(even_log(now - 50 * HOUR, now - HOUR / 4, 600))
     with webhook() as server:
         arguments = ("watch", log, "--state", tmp_path / "state.db", "--notify", server.url)
         for _ in range(2):
@@ -155,7 +154,7 @@ def test_stopping_and_restarting_within_a_live_silence_neither_ends_nor_repeats_
                 watch.communicate()
         assert [message["title"] for message in server.attempts] == ["visitmon: silence on access.log"]
         with log.open("a") as file:
-            file.write(log_line(datetime.now(UTC)) * 60)
+            file.write(even_log(datetime.now(UTC) - HOUR / 10, datetime.now(UTC), 600))
         with running(*arguments):
             wait_for(lambda: len(server.delivered) > 1)
     assert server.delivered[1]["title"] == "visitmon: silence ended on access.log"
