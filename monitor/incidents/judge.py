@@ -22,6 +22,7 @@ from monitor.monitor import Sensitivity
 from monitor.planned import Planned
 
 _STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
+_GAP_DOUBT = 9.0  # half the limit: a rate that wanders makes a long gap likelier, as in the negative binomial
 _PREVIEW_FROM = 3.0  # standard deviations above a whole period's usual count; no spike is raised below that
 
 
@@ -182,7 +183,7 @@ class Judge:
             usual = models.monitor("sessions", key, index).usual(time, hours)
             expected.rates[key], expected.excess[key] = usual.forecast.mean / hours, usual.forecast.excess
             # A long period shows nothing of the rhythm within it, so a quiet stretch may be just the night.
-            expected.sure_rates[key] = usual.sure_rate * is_short
+            expected.sure_rates[key] = is_short * usual.sure_rate / (1.0 + min(_GAP_DOUBT * usual.forecast.excess, 0.2))
             if self._modelled != "sessions" and key == SITE:
                 usual = models.monitor(self._lead, SITE, index).usual(time, hours)
                 expected.rates[LEAD], expected.excess[LEAD] = usual.forecast.mean / hours, usual.forecast.excess
