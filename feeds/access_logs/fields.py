@@ -59,9 +59,18 @@ def first_match(texts: pl.Series, *patterns: str) -> pl.Series:
 
 def per_value(texts: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Run a function on each distinct text once. Nulls stay null."""
+    if not texts.count():
+        return function(texts.clear()).extend_constant(None, len(texts))
     categories = pl.Categories.random()
     coded = texts.cast(pl.Categorical(categories))
     return function(categories.to_series()).gather(coded.to_physical())
+
+
+def without(lines: pl.DataFrame, taken: pl.DataFrame) -> pl.DataFrame:
+    """Less those that were taken from among them, by `line`."""
+    if len(taken) == len(lines):
+        return lines.clear()
+    return lines.filter(~pl.col("line").is_in(taken["line"].implode())) if len(taken) else lines
 
 
 def matched(lines: pl.DataFrame, pattern: str) -> pl.DataFrame:

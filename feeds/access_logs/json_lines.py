@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, typed
+from feeds.access_logs.fields import ascii_only, typed, without
 from feeds.access_logs.formats import JSON_FORMATS, TIME, W3C_NAMES, Format
 from feeds.access_logs.w3c import decode_agents
 
@@ -44,8 +44,7 @@ class Objects:
                 table = typed(self._fields(format, paths), format.tick, format.utc)
                 yield decode_agents(table) if format.paths is W3C_NAMES else table
                 if len(table):
-                    left = self.table.clear() if len(table) == len(self.table) else self.table
-                    self.table, self._text = left.join(table, "line", "anti", maintain_order="left"), None
+                    self.table, self._text = without(self.table, table), None
 
     def contents(self) -> pl.DataFrame:
         """The `line` and `text` of the envelopes among them, and whether each is `docker`'s."""

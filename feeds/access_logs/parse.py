@@ -13,7 +13,7 @@ import polars as pl
 
 from feeds.access_logs.classify import classify, no_requests
 from feeds.access_logs.common_log import split_at_quotes, split_rest
-from feeds.access_logs.fields import ascii_only, matched, typed
+from feeds.access_logs.fields import ascii_only, matched, typed, without
 from feeds.access_logs.formats import FIELDS, TEXT_FORMATS
 from feeds.access_logs.json_lines import CADDY_MESSAGE, Objects, as_text
 from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
@@ -72,8 +72,7 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
     lines = pl.read_lines(text, name="text", row_index_name="line")
     account.lines = len(lines)
     too_long = lines.clear() if all_short else lines.filter(_TEXT.str.len_bytes() > MAX_LINE_BYTES)
-    unread = _Unread(lines)
-    unread.drop(too_long)
+    unread = _Unread(without(lines, too_long))
     unread.take(quick[:1] if quick else [])
     repeats = None
     all_json = len(unread.lines) == len(lines) and lines.select(_OBJECT.all()).item()
@@ -102,16 +101,10 @@ class _Unread:
         self.lines = lines
         self.tables: list[pl.DataFrame] = []
 
-    def drop(self, table: pl.DataFrame) -> None:
-        if len(table) == len(self.lines):
-            self.lines = self.lines.clear()
-        elif len(table):
-            self.lines = self.lines.filter(~pl.col("line").is_in(table["line"].implode()))
-
     def take(self, tables: Iterable[pl.DataFrame]) -> None:
         for table in filter(len, tables):
             self.tables.append(table)
-            self.drop(table)
+            self.lines = without(self.lines, table)
 
     def read_known_formats(self, fields: str, text: bytes | None, split: bool) -> None:
         for _ in range(1 + _MOST_ENVELOPES):

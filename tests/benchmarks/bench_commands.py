@@ -1,19 +1,19 @@
 """Start-up, text output, and runs that resume from a state file."""
 
 import gc
+import re
 import subprocess
 import sys
+import time
 import tracemalloc
 from datetime import UTC, datetime
 
-from feeds import Controls, FeedOptions, Sources
-from monitor import Monitor
-from monitor.session import Present, Session
-from monitor.store.database import Database
-from monitor.store.history import History, settings_of
-from monitor.store.stored_feed import StoredFeed
+import psutil
+
+from tests.benchmarks.bench_logs import lines
 from tests.benchmarks.harness import VISITMON, Result, best_seconds, command_seconds
-from tests.support import HOUR, START, log_line
+from tests.live import Stage
+from tests.support import HOUR, wait_for
 
 YEAR = 8760
 
@@ -34,31 +34,49 @@ def check_seconds(*arguments):
 
 def megabytes_held_by_watch(folder):
     """After one simulated month and after twelve, with a log that rotates weekly."""
-    log, hour, held = folder / "access.log", 0, {}
-    log.write_text(log_line(START))
-    with Database(folder / "watch.db", write=True) as database:
-        history = History(database)
-        controls = Controls(live=True, follow=True, memory=history, now=lambda: START + (hour + 0.1) * HOUR)
-        controls.stop.wait = lambda seconds=None: False  # simulated time does not wait
-        options = FeedOptions(detail=True)
-        sources = Sources(log, options=options, controls=controls)
-        feed = StoredFeed(history, sources, settings_of(options), lambda period: Monitor(period=period), controls)
+    held = {}
+    with Stage(folder) as site:
+        site.put(site.now - 3600, site.now, 10)
+        site.watch(state=True)
         tracemalloc.start()
-        for event in Session(feed).events():
-            if not isinstance(event, Present):
-                continue
+        for hour in range(1, YEAR + 1):
+            if hour % 168 == 0:
+                site.log.replace(folder / "access.log.1")
+            site.put(site.now, site.now + 3590, 10)
+            site.put(site.now + 3590, site.now + 3600, 3600)
+            site.look(site.now + 3600)
+            site.steps.clear()
             if hour in (YEAR // 12, YEAR):
                 gc.collect()
                 held[hour] = tracemalloc.get_traced_memory()[0] / 1e6
-            if hour == YEAR:
-                break
-            if hour % 168 == 167:
-                log.replace(folder / "access.log.1")
-            with log.open("a") as file:
-                file.writelines(log_line(START + (hour + (n + 1) / 11) * HOUR, f"/{hour}/{n}") for n in range(10))
-            hour += 1
         tracemalloc.stop()
     return held[YEAR // 12], held[YEAR]
+
+
+def share_of_a_core(folder, lines_a_second, seconds=20):
+    """Of a `watch` with a state file, once it has caught up."""
+    log, output = folder / f"{lines_a_second}.log", folder / "rows.csv"
+    template = "".join(re.sub(r"\[.*?\]", "[NOW]", line, count=1) for line in lines(max(lines_a_second * seconds, 1)))
+    parts = template.splitlines(keepends=True)
+
+    def write(some, ago=0):
+        with log.open("a") as file:
+            file.write(
+                "".join(some).replace("NOW", time.strftime("%d/%b/%Y:%H:%M:%S +0000", time.gmtime(time.time() - ago)))
+            )
+
+    write(parts[:1], ago=7200)
+    command = [VISITMON, "watch", log, "--state", log.with_suffix(".db"), "--output", "csv"]
+    with output.open("w") as rows, psutil.Popen(command, stdout=rows, stderr=subprocess.DEVNULL) as watch:
+        wait_for(lambda: output.stat().st_size)
+        time.sleep(2)
+        began, used = time.monotonic(), sum(watch.cpu_times()[:2])
+        for second in range(seconds):
+            write(parts[second * lines_a_second : (second + 1) * lines_a_second])
+            time.sleep(max(began + second + 1 - time.monotonic(), 0))
+        used = sum(watch.cpu_times()[:2]) - used
+        watch.terminate()
+    return 100 * used / seconds
 
 
 def run(folder):
@@ -76,6 +94,8 @@ def run(folder):
                 f"{command} to CSV, {years} years",
                 command_seconds(VISITMON, command, counts, "--output", "csv", repeats=1),
             )
+    for pace in (0, 2_000, 20_000):
+        yield Result(f"watch, at {pace:,} lines a second", share_of_a_core(folder, pace), "% of a core")
     (folder / "watch").mkdir()
     month, year = megabytes_held_by_watch(folder / "watch")
     yield Result("memory held after a simulated year of watch", year, "MB", "after a month", month)

@@ -1,4 +1,4 @@
-"""`visitmon count` on access logs, beside hand-written DuckDB SQL for the same counts, and GoAccess."""
+"""`visitmon count` and `incidents` on access logs, beside hand-written DuckDB SQL, and GoAccess."""
 
 import json
 import os
@@ -23,8 +23,8 @@ JSON_KEYS = ("remote_addr", "time_local", "method", "uri", "status", "bytes", "h
 JSON = "{" + json.dumps({key: f"{{{place}}}" for place, key in enumerate(JSON_KEYS)}) + "}\n"
 
 # Except in `full_query`, the peer is given only the four bots and four extensions that this input has.
-FROM_COMBINED = """select split_part(head, ' ', 1) as client, head[-28:-15] as hour,
-    starts_with(request, 'GET ') as get, request as path, answer[2:4] as status, agent
+FROM_COMBINED = """select split_part(head, ' ', 1) as client, head[-28:-15] as hour, head[-13:-12]::int as minute,
+    starts_with(request, 'GET ') as get, request as path, answer[2:4] as status, referrer, agent
     from read_csv('{}', delim='"', quote='', escape='', header=false, auto_detect=false, columns={{head: 'varchar',
     request: 'varchar', answer: 'varchar', referrer: 'varchar', gap: 'varchar', agent: 'varchar', rest: 'varchar'}})"""
 FROM_JSON = """select remote_addr as client, time_local[:14] as hour, method = 'GET' as get, uri as path, status,
@@ -84,16 +84,30 @@ def full_query(log):
         select hour, sum(if(bot, 0, n)) from views join verdicts using (agent) group by hour"""
 
 
+def against_site_table(job, log):
+    """The peer builds the counts that incidents rest on, and judges nothing."""
+    query = rf"""with log as ({FROM_COMBINED.format(log)}),
+        requests as materialized (select hour, minute, hash(client, agent) as who, status[1] = '5' as failed,
+            regexp_extract(path, ' (/[^/ ?]*)', 1) as section, split_part(referrer, '/', 3) as site, {IS_PAGE} as viewed
+            from log where not regexp_matches(path, '^[^?]*\.(css|js|png|woff2)([? ]|$)')),
+        scrapers as (select hour, who from requests where viewed group by all having count(*) > 100)
+        select 0, count(*) filter (viewed) + count(distinct who) + count(distinct who) filter (failed)
+        from requests anti join scrapers using (hour, who)
+        group by grouping sets ((hour, minute // 5, section), (hour, site), hour)"""
+    theirs = command_seconds(*in_duckdb(query))
+    return Result(job, command_seconds(VISITMON, "incidents", log), peer="DuckDB, table alone", theirs=theirs)
+
+
+def in_duckdb(query):
+    program = "import duckdb, sys; print(sum(n for _, n in duckdb.sql(sys.argv[1]).fetchall()))"
+    return [sys.executable, "-c", program, query]
+
+
 def against_duckdb(job, source, metric="pages", reader=FROM_COMBINED, query=None):
     name = "DuckDB, all crawlers" if query else "DuckDB, four bots"
     files = source / "*" if source.is_dir() else source
     query = query or f"with log as ({reader.format(files)}) select hour, {METRICS[metric]} group by hour"
-    peer = [
-        sys.executable,
-        "-c",
-        "import duckdb, sys; print(sum(n for _, n in duckdb.sql(sys.argv[1]).fetchall()))",
-        query,
-    ]
+    peer = in_duckdb(query)
     ours = [VISITMON, "count", source, "--metric", metric]
     rows = subprocess.run(ours, capture_output=True, text=True, check=True).stdout.splitlines()[1:]
     assert sum(int(row.split(",")[1]) for row in rows) == int(subprocess.check_output(peer).split()[-1]), job
@@ -107,7 +121,9 @@ def run(folder):
         pages = against_duckdb(f"count {size}", write(log, lines(count)))
         yield pages
         yield against_duckdb(pages.job, log, query=full_query(log))
-        yield Result(f"peak memory, {size}", command_megabytes(VISITMON, "count", log), "MB")
+        yield against_site_table(f"incidents, {size}", log)
+        for command in ("count", "incidents"):
+            yield Result(f"peak memory of {command}, {size}", command_megabytes(VISITMON, command, log), "MB")
     if shutil.which("goaccess"):
         goaccess = ["goaccess", log, "--log-format=COMBINED", "--no-progress", "--ignore-crawlers", "-o", "csv"]
         yield Result(pages.job, pages.ours, peer="GoAccess", theirs=command_seconds(*goaccess, repeats=1))
