@@ -63,11 +63,6 @@ def in_zone(time: datetime, zone: tzinfo) -> datetime:
     return from_seconds(*to_seconds(time.astimezone(zone) if time.tzinfo else time.replace(tzinfo=zone)))
 
 
-def time_since(time: datetime, now: datetime) -> timedelta:
-    """A time without an offset is taken to be on the same wall clock as `now`."""
-    return (now if time.tzinfo else now.replace(tzinfo=None)) - time
-
-
 def check_span(first: datetime, last: datetime, period: timedelta, source: str) -> None:
     """Refuse data whose periods, unknown ones included, would be too many to walk through."""
     if last - first > min(MAX_SPAN, MAX_PERIODS * period):

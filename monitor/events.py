@@ -20,7 +20,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Correction:
+class Recount:
     """A finished period whose count has since changed."""
 
     observation: Observation
@@ -40,7 +40,7 @@ class Status:
     unreadable: int = 0  # lines
 
 
-Event = Step | Correction | Status
+Event = Step | Recount | Status
 
 
 def steps_of(events: Iterable[Event]) -> Iterator[Step]:

@@ -38,7 +38,9 @@ class RecentMinutes:
         if not (parts := [part for part in self._parts if part[0] < end and part[1] > end - _SHOWN_SECONDS]):
             return 0, np.zeros((0, len(LOG_METRICS)), np.int64)
         start = max(parts[0][0], end - _SHOWN_SECONDS)
-        rows = Rows.joined([rows.take((rows.key == key) & (start <= rows.time) & (rows.time < end)) for *_, rows in parts])
+        rows = Rows.joined(
+            [rows.take((rows.key == key) & (start <= rows.time) & (rows.time < end)) for *_, rows in parts]
+        )
         minutes = np.zeros(((end - start) // MINUTE_SECONDS, len(LOG_METRICS)), np.int64)
         np.add.at(minutes, (rows.time - start) // MINUTE_SECONDS, rows.values)
         return start, minutes

@@ -12,7 +12,7 @@ from feeds.feed import Controls, Feed
 from feeds.options import FeedOptions
 from feeds.periods import HOUR, format_period
 from feeds.table import CountTable
-from monitor.events import Correction, Event, Status
+from monitor.events import Event, Recount, Status
 from monitor.formats import format_time
 from monitor.incidents.incident import Incident
 from monitor.incidents.log import IncidentLog
@@ -181,7 +181,7 @@ class Pipeline:
                 self._shown_until = self._read_until
                 corrected, self._corrected = sorted(self._corrected) if steps else [], set()
                 for index in map(self.table.index_at, corrected):
-                    yield Correction(self.table.observation(self.metric, SITE, index))
+                    yield Recount(self.table.observation(self.metric, SITE, index))
                 running = [step for step in self.status.running if self._is_wanted(step.reading.time)]
                 yield replace(self.status, running=running) if self.time_range else self.status
             if self.kept_periods and (batch.caught_up or not self._writer):

@@ -27,7 +27,7 @@ _MOST_EXPIRED = 200
 
 
 @dataclass
-class Summary:
+class LogsSummary:
     """What is known of the logs as a whole."""
 
     next: int  # the number for a new checkpoint
@@ -58,11 +58,11 @@ class Checkpoints:
         self._stored_summary = stored.get(_SUMMARY)
         self.resumed = bool(self.by_number or self._fragments)
         if self._stored_summary:
-            self.summary = msgspec.json.decode(self._stored_summary, type=Summary)
+            self.summary = msgspec.json.decode(self._stored_summary, type=LogsSummary)
         else:  # nothing is stored, or 0.1 stored it
             times = [time for checkpoint in self.by_number.values() for time in checkpoint.times]
             known, count = (min(times), max(times) + 1) if times else None, len(self.by_number)
-            self.summary = Summary(next=count, sampled_from=count, known=known, missed=None if self.resumed else 0)
+            self.summary = LogsSummary(next=count, sampled_from=count, known=known, missed=None if self.resumed else 0)
         self.resumed |= bool(self.summary.next)
 
     def candidates(self, opening: bytes) -> list[Checkpoint]:

@@ -1,7 +1,7 @@
 """The feed of count files.
 
 Its checkpoint is a stored format. The key is `counts/` and the SHA-256, in hex, of the sources' absolute paths, sorted
-and joined by NUL. The value is a JSON object with the fields of `Checkpoint`; others are ignored.
+and joined by NUL. The value is a JSON object with the fields of `LastRead`; others are ignored.
 """
 
 import hashlib
@@ -32,7 +32,7 @@ _SCRATCH_FILE = re.compile(r"^~\$|(~|\.(tmp|part|crdownload))$")  # of editors a
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class LastRead:
     content: str | None = None  # a digest of the files and options, if reading them again would add nothing
     period: int = HOUR_SECONDS
 
@@ -58,7 +58,7 @@ class CountFeed(Feed):
         key = None if self._piped or controls.checkpoints is None else f"counts/{hashlib.sha256(paths).hexdigest()}"
         stored = (controls.checkpoints or {}).get(key or "")
         digest = self._digest() if key and not controls.follow else None
-        if stored and digest and (checkpoint := msgspec.json.decode(stored, type=Checkpoint)).content == digest:
+        if stored and digest and (checkpoint := msgspec.json.decode(stored, type=LastRead)).content == digest:
             yield CountBatch(period=timedelta(seconds=checkpoint.period))
             return
 
@@ -78,7 +78,7 @@ class CountFeed(Feed):
                     conflict = str(error)
                 batch.revises, self._has_read = self._has_read or bool(stored), True
                 if key:
-                    self._changes = {key: msgspec.json.encode(Checkpoint(digest, int(period.total_seconds())))}
+                    self._changes = {key: msgspec.json.encode(LastRead(digest, int(period.total_seconds())))}
             elif not (controls.follow or controls.stop.is_set()):
                 raise FeedError(f"{', '.join(map(str, self._paths))}: holds no count file, and no log")
             batch.piped = bool(self._pipes) and not self._paths

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from monitor.planned import PlannedEvent
 
 
-class Parsed(click.ParamType[object]):
+class Typed(click.ParamType[object]):
     """A config file's numbers and dates go through the same parser as typed text."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
@@ -146,17 +146,17 @@ def _scheduled(text: str) -> "Incident":
     return Incident(float(match[2]), float(match[3] or 1), kind=kind, where=match[4] or "")
 
 
-ADDRESS = Parsed("[HOST:]PORT", _address)
-HOLIDAYS = Parsed("COUNTRY", _holidays)
-LEVEL = Parsed("LEVEL", _number_where(lambda level: 0 < level < 1, "between 0 and 1, such as 0.95"))
-MOMENT = Parsed("WHEN", _moment)
-OUTAGE = Parsed("AT[:HOURS]", _incident(0.0))
-PERIOD = Parsed("PERIOD", parse_period)
-PLANNED = Parsed("START/LENGTH", _planned)
-POSITIVE = Parsed("NUMBER", _number_where(lambda number: number > 0, "a number above 0"))
-PRIOR = Parsed("PRIOR", _prior)
-RATE = Parsed("NUMBER", _number_where(lambda rate: True, "a number, 0 or more"))
-SCHEDULED = Parsed("KIND:AT[:HOURS[:WHERE]]", _scheduled)
-SPIKE = Parsed("AT[:HOURS[:FACTOR]]", _incident(4.0))
-TIME = Parsed("TIME", _time)
-ZONE = Parsed("ZONE", _zone)
+ADDRESS = Typed("[HOST:]PORT", _address)
+HOLIDAYS = Typed("COUNTRY", _holidays)
+LEVEL = Typed("LEVEL", _number_where(lambda level: 0 < level < 1, "between 0 and 1, such as 0.95"))
+MOMENT = Typed("WHEN", _moment)
+OUTAGE = Typed("AT[:HOURS]", _incident(0.0))
+PERIOD = Typed("PERIOD", parse_period)
+PLANNED = Typed("START/LENGTH", _planned)
+POSITIVE = Typed("NUMBER", _number_where(lambda number: number > 0, "a number above 0"))
+PRIOR = Typed("PRIOR", _prior)
+RATE = Typed("NUMBER", _number_where(lambda rate: True, "a number, 0 or more"))
+SCHEDULED = Typed("KIND:AT[:HOURS[:WHERE]]", _scheduled)
+SPIKE = Typed("AT[:HOURS[:FACTOR]]", _incident(4.0))
+TIME = Typed("TIME", _time)
+ZONE = Typed("ZONE", _zone)

@@ -16,7 +16,7 @@ from feeds.periods import DAY, DAY_SECONDS, HOUR, WEEK
 from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import KeySummary, breakdown, metric_of
-from monitor.events import Correction, Event, Status, Step
+from monitor.events import Event, Recount, Status, Step
 from monitor.incidents.places import lineage
 from monitor.monitor import Monitor
 from monitor.pipeline import Pipeline
@@ -102,7 +102,7 @@ class Overviews:
                 self.fresh.append(period := self._period(event.reading, table.index_at(event.start), event.true_rate))
                 self._incidents.note(event, period.end)
                 self._status, self._since, self._until = None, min(self._since, period.start), period.end
-            case Correction(observation) if observation.time:
+            case Recount(observation) if observation.time:
                 start, key = table.clock.seconds(observation.time), self.latest.lineage[0]
                 self._update.edits.append(partial(self._site.correct, start, observation))
                 if key != SITE:
