@@ -1,5 +1,7 @@
 """Follows the site's places minute by minute, and opens, moves and ends their cases."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from feeds.batch import (
@@ -68,7 +70,10 @@ class ByMinute:
         self._follow_failures(rows)
         while start < due.end:
             if not self._limits:
-                sure = np.array([sure_rates.get(key, 0.0) for key in state.places.keys.tolist()]) / 60.0
+                # A cautious rate follows a long fall down, which would pass for a recovery.
+                old = [case.key for case in self._cases.open if case.test == FALLING and case.is_old]
+                rates = sure_rates | {key: max(due.rates[key], sure_rates[key]) for key in old if key in sure_rates}
+                sure = np.array([rates.get(key, 0.0) for key in state.places.keys.tolist()]) / 60.0
                 self._limits = Limits(state, sure, self._strictness, by_requests)
             limits = self._limits
             counts = self._counts(rows, start, due.end)
@@ -83,7 +88,8 @@ class ByMinute:
                 self._decide(crossed & limits.open, crossed & ~limits.open)
                 self._limits = None
 
-    def close(self, index: int, planned: bool) -> None:
+    def close(self, index: int, planned: bool, accepted: Collection[int]) -> None:
+        """`accepted` has the keys whose models have just ended an alert: for a fall that goes on, by taking it up."""
         state, table = self._state, self._table
         start, end = table.edges[index : index + 2].tolist()
         site = table.site[index, : len(LOG_METRICS)]
@@ -105,7 +111,9 @@ class ByMinute:
             state.cusums.end_day()
             state.cusums.total[(state.cusums.since < end - _LONGEST_RUN)] = 0.0
         for case in self._cases.open:
-            if known and case.test is not None:
+            if case.test == FALLING and case.is_old and case.key in accepted:
+                self._end(case, "accepted")
+            elif known and case.test is not None:
                 self._review(case)
 
     def begin_period(self) -> None:
@@ -223,6 +231,7 @@ class ByMinute:
         state, places, lasted = self._state, self._state.places, self._state.now - case.start
         totals = state.recent.totals(case.start, state.now)
         site, counts = totals.of(np.array([SITE, case.key]))
+        case.is_old = lasted >= DAY_SECONDS
         if case.test == FAILING:
             case.failure_share = float(counts[FAILED] / (counts[FAILED] + counts[SESSIONS] + 2))
             case.failure_rate = float(counts[FAILED] / ((case.last - case.start) / MINUTE_SECONDS + 30))

@@ -117,7 +117,8 @@ class Judge:
         else:
             self._by_period.close(metric, index, readings)
         if self._lead != "count":
-            self._by_minute.close(index, models.is_planned(index))
+            accepted = [key for key, reading in readings.items() if reading.ended]
+            self._by_minute.close(index, models.is_planned(index), accepted)
             for key in hosts:
                 if state.places.column(key) is None:
                     models.forget(metric, key)

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import MsgspecError, Struct, field, msgpack
 
-from feeds.batch import Ints
-from feeds.periods import WEEK_SECONDS
+from feeds.batch import SITE, Ints
+from feeds.periods import DAY_SECONDS, WEEK_SECONDS
 from feeds.table import CountTable
 from monitor.incidents.cusums import Cusums
 from monitor.incidents.incident import Kind
@@ -33,6 +33,7 @@ class Case(Struct, kw_only=True):
     last: int  # up to when it is known to have gone on
     end: int | None = None
     ending: Ending = "recovered"
+    is_old: bool = False  # it had lasted a day by the last period's end
     failure_share: float = 0.0  # up to the last period's end
     failure_rate: float = 0.0  # visitors a minute
 
@@ -53,7 +54,9 @@ class Case(Struct, kw_only=True):
         """The models take days longer to accept a fall than a place does."""
         if self.end is None:
             return math.inf
-        return self.end + WEEK_SECONDS * (self.test == FALLING and self.ending in ("accepted", "retired"))
+        return self.end + (DAY_SECONDS if self.key == SITE else WEEK_SECONDS) * (
+            self.test == FALLING and self.ending in ("accepted", "retired")
+        )
 
 
 class State(Struct):

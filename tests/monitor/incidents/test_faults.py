@@ -266,3 +266,10 @@ def test_an_incident_that_is_muted_is_a_note_just_meanwhile():
     run = Run(*log_table(SITE[~during(SITE, 90)]), planned=(Planned(AT + 30 * MINUTE, AT + HOUR),))
     severities = [run.until(AT + minutes * MINUTE)[0].severity for minutes in (20, 30, 55, 60, 120)]
     assert severities == ["critical", "note", "note", "critical", "critical"]
+
+
+def test_a_collapse_that_lasts_is_accepted_once():
+    site = visits(days=15)
+    (found,) = incidents(site[~during(site, 99_999) | (site.index % 10 == 0)], days=15)
+    assert (found.kind, found.where) == ("drop", "")
+    assert found.message.endswith("new level")
