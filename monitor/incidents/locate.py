@@ -4,6 +4,7 @@ from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import bdtrc
 
 from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, dimension_of
 from feeds.table import CountTable
@@ -12,7 +13,8 @@ from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, VIEWS_EACH, line
 from monitor.incidents.state import FAILING, LOGINS, SLOW, State
 
 _MOST = 0.75  # of the harm, for one part to be blamed
-_ENOUGH = 20.0  # visitors, to blame a part where only some are harmed
+# To blame a part where only some visitors are harmed, they must be this many, or this unlikely to be there by chance.
+_ENOUGH, _CHANCE = 20.0, 0.01
 _LEAST_REST = 0.25  # of the harm, and three visitors' worth, for it to be another fault than those already known
 
 
@@ -30,6 +32,11 @@ def locate(table: CountTable, state: State, test: int, key: int, start: int, kno
     def is_stricken(place: int) -> bool:
         return harm.get(place, 0.0) > NEARLY_ALL * visitors.get(place, 0.0)
 
+    def chance(part: int, parts: list[int]) -> float:
+        """That it would hold so much of their harm, were that spread evenly over their visitors."""
+        share = visitors[part] / sum(visitors[each] for each in parts) if test != LOGINS else 1.0
+        return float(bdtrc(int(harm[part]) - 1, round(sum(harm[each] for each in parts)), share))
+
     place = key
     for part, whole in pairwise(lineage(table, key)):
         place = whole if is_stricken(whole) or is_alike(part, whole) else place
@@ -45,7 +52,7 @@ def locate(table: CountTable, state: State, test: int, key: int, start: int, kno
         worst = max(parts, key=lambda each: (harm[each], table.keys[each].name))
         if harm[worst] < _MOST * max(harm.get(place, 0.0), sum(harm[each] for each in parts), 1.0):
             break
-        if harm[worst] < _ENOUGH and not is_stricken(worst):
+        if harm[worst] < _ENOUGH and not is_stricken(worst) and chance(worst, parts) > _CHANCE:
             break
         # A section's own page is in none of its parts.
         if is_alike(worst, place) or (dimension_of(place) == "section" and is_stricken(place)):

@@ -273,3 +273,10 @@ def test_a_collapse_that_lasts_is_accepted_once():
     (found,) = incidents(site[~during(site, 99_999) | (site.index % 10 == 0)], days=15)
     assert (found.kind, found.where) == ("drop", "")
     assert found.message.endswith("new level")
+
+
+def test_a_section_that_breaks_within_a_minute_is_named_from_the_first():
+    start = START + 20 * MINUTE + 15
+    site = failing(visits(9000, days=1 / 24), 30, start=start, section="/search")
+    (found,) = Run(*log_table(site, days=1 / 24)).until(start + 45)
+    assert found.where == "/search"
