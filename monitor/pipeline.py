@@ -267,7 +267,7 @@ class Pipeline:
             blind = f"{STALE}: its data ends at {format_time(table.clock.shown(newest))}"
         if blind and present is not None and newest is not None:
             self._judging.set_blind(blind, min(newest, present), present)
-        self._judging.judge.settle()
+        self._judging.judge.settle(present)
         self._collect_changes()
         running = [
             self._steps.running(index, self.models.preview(self.metric, SITE, index))

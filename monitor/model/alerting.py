@@ -50,7 +50,7 @@ class Alerting:
         """Take in a closed period, before the model learns from it. Returns the alert that it ended."""
         if span.is_part:
             return None
-        usual = model.baseline.nearest(count, span, expected.usual.forecast)
+        usual = model.baseline.nearest(count, span, expected.usual.forecast, in_alert=bool(self.open))
         score, current, ended = z_score(count, usual, span), self.open, None
         if not span.planned and model.baseline.knows_a_day:
             self._note_peak(score, span)
@@ -74,7 +74,7 @@ class Alerting:
 
     def preview(self, count: int, span: Span, expected: Expected, model: AdaptiveModel) -> Alert | None:
         """The alert for the period now running. Changes nothing."""
-        usual = model.baseline.nearest(count, span, expected.usual.forecast)
+        usual = model.baseline.nearest(count, span, expected.usual.forecast, in_alert=bool(self.open))
         if (current := self.open) and (span.planned or not current.planned):
             roughest = min(usual.excess * span.roughness, MOST_EXCESS)  # as if all bursts were clumps
             if not current.goes_on(count, span, replace(usual, excess=roughest)):

@@ -69,13 +69,14 @@ class Baseline:
         forecast = CountForecast(mean, excess, self.spread.calibration.scores, max(ceiling, 2.0 * mean))
         return BaselineForecast(forecast, self.level, season, parts, added)
 
-    def nearest(self, count: float, span: Span, usual: CountForecast) -> CountForecast:
+    def nearest(self, count: float, span: Span, usual: CountForecast, in_alert: bool = False) -> CountForecast:
         """The forecast to judge a count by: the usual one, moved toward the count as far as there is a reason to."""
         rate = usual.mean / span.hours
         agreed = self.precedents.agreed(span.slot, rate)
         means = [] if _CLEARLY_LESS < agreed / rate < _CLEARLY_MORE else [agreed * span.hours]
-        if self.hours < _LAUNCH_HOURS and count < usual.mean:
+        if self.hours < _LAUNCH_HOURS and count < usual.mean and not in_alert:
             # A launch in the first week looks like part of the rhythm, until two more weeks have not repeated it.
+            # During an alert, the quieter days are its own.
             least = min(self.precedents.quiet_day(span.slot, rate), self.precedents.latest(span.slot, rate))
             means += [least * span.hours] * (least < _CLEARLY_LESS * rate)
         if span.holiday:

@@ -108,6 +108,14 @@ class Scope:
         counts, leading = self.table.series(metric, key, *span), self.table.series(self.pipeline.metric, SITE, *span)
         return int(counts.clip(0).sum()) if (counts[leading != UNKNOWN] != UNKNOWN).all() else None
 
+    @cached_property
+    def upgraded(self) -> int:
+        """The first period after those that 0.1 stored, whose page views and visitors include more machines."""
+        if self.pipeline.metric not in ("pages", "visitors"):
+            return 0
+        old = (self.table.series(self.pipeline.metric) != UNKNOWN) & (self.table.series("sessions") == UNKNOWN)
+        return int(np.flatnonzero(old).max(initial=-1)) + 1
+
     def readings(self, metric: str, key: int = SITE) -> list[Reading]:
         models, closed = self.pipeline.shown_models, self.table.closed
         return [(models.reading if index < closed else models.preview)(metric, key, index) for index in self.periods]

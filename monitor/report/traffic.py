@@ -54,7 +54,7 @@ def traffic_report(scope: Scope, source: str) -> Report:
         title="The week's traffic" if abs(len(readings) * scope.table.period - WEEK) <= HOUR else "Traffic",
         source=source,
         dates=scope.dates,
-        opening=[" ".join(_on_traffic(trends, readings)), " ".join(_on_incidents(scope, known))],
+        opening=[" ".join(_on_traffic(scope, trends, readings)), " ".join(_on_incidents(scope, known))],
         headlines=[
             *map(_headline, trends.values()),
             Headline(
@@ -75,6 +75,8 @@ def traffic_report(scope: Scope, source: str) -> Report:
 def _trend(scope: Scope, metric: str, total: int) -> Trend:
     table, start, options = scope.table, scope.periods.start, scope.pipeline.models.options
     first = max(start - max(_WEEKS_BEFORE * WEEK // table.period, len(scope.periods)), 0)
+    if scope.periods.stop > scope.upgraded:
+        first = min(max(first, scope.upgraded), start)
     earlier = [each for each in table.observations(metric, SITE, first, start) if each.count is not None]
     trend, length = Trend(scope.unit(metric), total), sum(each.hours for each in earlier) * HOUR
     if length < DAY:
@@ -96,7 +98,7 @@ def _headline(trend: Trend) -> Headline:
     return Headline(f"{trend.total:,}", trend.unit, remark)
 
 
-def _on_traffic(trends: dict[str, Trend], readings: Sequence[Reading]) -> Iterator[str]:
+def _on_traffic(scope: Scope, trends: dict[str, Trend], readings: Sequence[Reading]) -> Iterator[str]:
     hours = sum(each.hours for each in readings)
     unknown = sum(each.hours for each in readings if each.count is None)
     leading = next(iter(trends.values()))
@@ -105,7 +107,9 @@ def _on_traffic(trends: dict[str, Trend], readings: Sequence[Reading]) -> Iterat
     yield f"In {format_duration(timedelta(hours=hours))}, the site had {' and '.join(totals)}{visitors}."
     if unknown:
         yield f"That leaves out {format_duration(timedelta(hours=unknown))} for which there are no counts."
-    if not leading.comparison:
+    if not leading.comparison and 0 < scope.upgraded < scope.periods.stop:
+        yield "Machines were counted differently before visitmon was upgraded, so there is nothing yet to compare with."
+    elif not leading.comparison:
         yield "There is too little earlier data to say whether that is a change."
     elif leading.ratio is None:
         yield f"There were none in {leading.before}."

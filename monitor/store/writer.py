@@ -57,7 +57,9 @@ class Writer:
         if not self._follows or now is None or (urgent and not self._failing):
             return True
         is_overdue = self._last is None or abs(now.timestamp() - self._last) >= _IDLE_SECONDS
-        return (is_overdue and not self._failing) or ((self._has_news or is_overdue) and time.monotonic() >= self._rested_at)
+        return (is_overdue and not self._failing) or (
+            (self._has_news or is_overdue) and time.monotonic() >= self._rested_at
+        )
 
     def commit(self, stage: Callable[[], None], now: datetime | None, period: timedelta) -> None:
         """`now` is given when live."""

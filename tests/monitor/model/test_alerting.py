@@ -65,6 +65,12 @@ def test_a_new_level_is_accepted_with_the_rates_before_and_after(factor):
     assert (int(before), int(after.replace(",", ""))) == pytest.approx((600, 600 * factor), rel=0.1)
 
 
+@pytest.mark.parametrize("first", range(200, 500, 37))
+def test_a_lasting_fall_in_the_first_weeks_is_not_taken_for_the_end_of_a_launch(first):
+    found = incidents_of(site(200, first + 200, seed=first, changes=[(first, first + 200, 0.3)]))
+    assert [(each.kind, each.new_level) for each in found] == [("drop", True)]
+
+
 def test_nothing_but_an_overwhelming_silence_is_raised_while_learning():
     readings = feed(Monitor(), site(600, 170, changes=[(60, 62, 8), (80, 84, 0.2), (100, 102, 0)]))
     assert [index for index, reading in enumerate(readings) if reading.alert] == [100, 101]

@@ -8,11 +8,13 @@ import gzip
 import json
 import resource
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support import HOUR, START, log_line, output_of, rows_of, visitmon
+from tests.support import HOUR, START, even_log, log_line, output_of, rows_of, visitmon
 
 
 def visits(hour, clients):
@@ -78,3 +80,19 @@ def test_its_waiting_message_is_delivered_and_it_becomes_private(tmp_path, state
     ]
     assert told[0]["message"] == "20 visitors, expected 60 to 90"
     assert state.stat().st_mode & 0o777 == 0o600
+
+
+def test_counting_fewer_machines_is_no_drop_and_no_change_in_a_report(tmp_path, state):
+    """0.1 counted 300 an hour for three weeks, of which two thirds were a machine that is now left out."""
+    first, hours = int(START.timestamp()), 3 * 168
+    with closing(sqlite3.connect(state)) as database, database:
+        for table in ("counts", "open_periods", "bookmarks", "incidents", "deliveries", "snapshots"):
+            database.execute(f"DELETE FROM {table}")
+        database.execute("""UPDATE settings SET value = '"pages"' WHERE name = 'metric'""")
+        rows = [(first + 3600 * hour, 290 + hour % 20) for hour in range(hours)]
+        database.executemany("INSERT INTO counts VALUES (?, 0, ?, 1)", rows)
+    (log := tmp_path / "access.log").write_text(even_log(START + hours * HOUR, START + (hours + 170) * HOUR, 100))
+    assert output_of("incidents", log, "--state", state) == "No incidents.\n"
+    report = output_of("report", "--state", state)
+    assert "counted differently before visitmon was upgraded" in report
+    assert "real change" not in report
