@@ -46,6 +46,7 @@ _ENDINGS = {
     "merged": ". It goes on as part of a wider incident",
 }
 _TRICKLE = 0.05  # of the usual visitors, which is still silence
+_EDGE_SECONDS = 30
 _MUTE_SECONDS = 180  # even a prompt log is judged that far behind the clock
 _SURELY_MISSED = 10.0  # visitors
 _PEOPLE_LEFT = 0.25  # page views for each of a spike's extra visitors; with fewer, machines' were taken back
@@ -154,7 +155,9 @@ class Wording:
         incident = _with_cost(incident, against_usual(views, due, excess, self._periods(case), visit))
         verb = f"{'' if case.end else 'has '}{'sent' if dimension == 'referrer' else 'had'}"
         message = f"{self._subject(case.key)} {verb} {_some(came, noun)} {self._when(case)}, {_usually(due)}"
-        if dimension not in ("site", "host") or counts[SESSIONS] > _TRICKLE * due:
+        # A silence begins and ends within a minute, and those two minutes' visitors do not make it a drop.
+        at_edges = _EDGE_SECONDS / max(case.end - case.start, 60) if case.end else 0.0
+        if dimension not in ("site", "host") or counts[SESSIONS] > (_TRICKLE + at_edges) * due:
             return replace(incident, message=message)
         requests, were = counts[REQUESTS], "were" if case.end else "are"
         if requests <= counts[ACTIVE] + 2:

@@ -280,3 +280,9 @@ def test_a_section_that_breaks_within_a_minute_is_named_from_the_first():
     site = failing(visits(9000, days=1 / 24), 30, start=start, section="/search")
     (found,) = Run(*log_table(site, days=1 / 24)).until(start + 45)
     assert found.where == "/search"
+
+
+def test_a_short_outage_that_begins_and_ends_within_minutes_is_still_a_silence():
+    site = visits(1200)
+    (found,) = incidents(site[(site.time < AT + 12) | (site.time >= AT + 5 * MINUTE - 12)])
+    assert (found.kind, found.cause) == ("silence", "Requests stopped")
