@@ -174,8 +174,8 @@ class Aggregator(ABC):
                 yield index, rows.take(slice(start, end))
 
     def _added_to_block(self, index: int, rows: Rows) -> Keyed:
-        old, others = self.table.keyed(index), rows.key != SITE
-        block = Keyed.summed(np.concatenate((old.key, rows.key[others])), np.vstack((old.values, rows.values[others])))
+        old, rows = self.table.keyed(index), rows.take(rows.key != SITE)
+        block = Keyed.summed(np.concatenate((old.key, rows.key)), np.vstack((old.values, rows.values)))
         return Keyed(block.key, np.maximum(block.values, 0))  # what is taken back may never have been kept
 
     def _name_keys(self, batch: Batch, keys: Ints) -> None:

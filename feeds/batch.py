@@ -73,7 +73,11 @@ class Rows(NamedTuple):
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Ints | Mask | slice) -> Self:
-        return type(self)(self.time[rows], self.key[rows], self.values[rows])
+        if isinstance(rows, slice):
+            return type(self)(self.time[rows], self.key[rows], self.values[rows])
+        # On a matrix, `take` is several times as quick as an index.
+        places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return type(self)(*(each.take(places, axis=0) for each in self))
 
 
 class Offsets(NamedTuple):

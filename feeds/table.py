@@ -27,7 +27,7 @@ class Keyed(NamedTuple):
         order = np.argsort(key)
         key = key[order]
         firsts = np.flatnonzero(np.concatenate(([True], key[1:] != key[:-1])))
-        return cls(key[firsts], np.add.reduceat(values[order], firsts, dtype=np.int64))
+        return cls(key[firsts], np.add.reduceat(values.take(order, axis=0), firsts, dtype=np.int64))
 
     def of(self, keys: Ints) -> Ints:
         """A row for each of those keys."""

@@ -1,12 +1,13 @@
 """Access logs as a feed: read what is new, count it in order of time, and wait."""
 
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from feeds.access_logs.checkpoints import Checkpoints
 from feeds.access_logs.fingerprints import Checkpoint
@@ -24,8 +25,13 @@ from feeds.periods import HOUR_SECONDS, MINUTE_SECONDS, to_seconds
 from feeds.streams import Pipe, Source
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from feeds.access_logs.audience import Audience
+    from feeds.access_logs.counted import Counted
     from feeds.access_logs.spool import Spool
+
+_Item = TypeVar("_Item")
 
 _POLL_SECONDS = 0.3
 _POLLS_BETWEEN_BATCHES = 3
@@ -129,20 +135,17 @@ class LogFeed(Feed):
         """Yield all but the last, which is returned."""
         from feeds.access_logs.spool import offsets_of
 
-        controls, account = self.controls, self._reader.account
+        controls = self.controls
         now = int(controls.now().timestamp()) if controls.live or controls.follow else None
         spool.check_times(self._summary.known, self._summary.zoneless, now, self._summary.expired)
         self._summary.zoneless = spool.zoneless
         # Of the time between logs that were half read, nothing is known.
         apart = joined(self._stretches()) if self._stopped else []
         at_hand = batch.at_hand
-        for requests in spool.chunks(account, [first for first, _ in apart]):
+        for requests, counted in _one_ahead(self._count_chunks(spool, [first for first, _ in apart])):
             if batch.lines:
                 yield replace(batch, caught_up=False)
                 batch = replace(batch, repeated=(), lost=False)
-            counted = self._audience.count(requests)
-            account.counted -= counted.machines
-            account.filtered["clients that behave like machines"] += counted.machines
             self._kinds.update(requests["kind"].unique())
             lines = requests["time"].item(0), requests["time"].item(-1) + 1
             first, end = self._summary.known or lines
@@ -158,6 +161,14 @@ class LogFeed(Feed):
                 at_hand=next((each for each in apart if each[0] <= lines[0] < each[1]), at_hand),
             )
         return batch
+
+    def _count_chunks(self, spool: "Spool", breaks: Sequence[int]) -> "Iterator[tuple[pl.DataFrame, Counted]]":
+        account = self._reader.account
+        for requests in spool.chunks(account, breaks):
+            counted = self._audience.count(requests)
+            account.counted -= counted.machines
+            account.filtered["clients that behave like machines"] += counted.machines
+            yield requests, counted
 
     def _at_hand(self) -> set[Checkpoint]:
         """A log whose lines another has repeated is at hand too."""
@@ -235,3 +246,12 @@ class LogFeed(Feed):
         if filters and (over or (self._first and missed >= _ENOUGH_TO_TELL)):
             raise FeedError(f"{problem}, of {missed:,} in the logs")
         return blind or problem * (bool(filters) and missed >= _ENOUGH_MISSED)
+
+
+def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Another thread makes each item while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -18,7 +18,7 @@ from feeds.errors import FeedError
 from feeds.options import FeedOptions
 from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, WEEK_SECONDS, check_span, from_seconds
 
-CHUNK_ROWS = 80_000
+CHUNK_ROWS = 60_000
 _MEMORY_BYTES = 16 << 20
 _YEAR_SECONDS = 366 * DAY_SECONDS
 _ABSURD_SECONDS = 10 * _YEAR_SECONDS
@@ -57,7 +57,7 @@ class Spool:
         lines = np.bincount(keys, requests["requests"].to_numpy())
         for key in np.flatnonzero(lines).tolist():
             self._lines[(first // DAY_SECONDS + key // 2) * DAY_SECONDS, bool(key % 2)] += int(lines[key])
-        requests.write_ipc(packed := BytesIO())
+        requests.write_ipc(packed := BytesIO(), compat_level=pl.CompatLevel.oldest())  # the smaller layout
         self._parts.append(_Part(first, last, self._put(packed.getvalue())))
         self.extent = min(first, (self.extent or (first,))[0]), max(last + 1, (self.extent or (last,))[-1])
         return first, last

@@ -107,7 +107,7 @@ class Recent(Struct):
         order = np.lexsort((rows.key, time))
         time, key = time[order], rows.key[order]
         firsts = np.flatnonzero(np.diff(time, prepend=-1) | np.diff(key, prepend=-1))
-        rows = Rows(time[firsts], key[firsts], np.add.reduceat(rows.values[order], firsts))
+        rows = Rows(time[firsts], key[firsts], np.add.reduceat(rows.values.take(order, axis=0), firsts))
         if followed is not None and len(firsts) > _MANY_ROWS:
             rows = rows.take(np.isin(rows.key, followed) | rows.values[:, [FAILED, DENIED, MACHINES]].any(axis=1))
         self.rows = [rows]
