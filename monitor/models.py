@@ -17,7 +17,7 @@ from monitor.reading import Reading
 
 Series = tuple[str, int]  # a metric, and a key's id
 
-_SNAPSHOTS_A_PERIOD = 2500  # with more series than this, they take turns
+_SNAPSHOTS_A_PERIOD = 2500  # with more keys than this, they take turns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +144,7 @@ class Models:
         return followed.reading
 
     def _is_due(self, series: Series, followed: _Followed) -> bool:
-        turns = 1 + len(self._followed) // _SNAPSHOTS_A_PERIOD
+        turns = 1 + len(self.table.first_seen) // _SNAPSHOTS_A_PERIOD
         if followed.saved is None or followed.seen - followed.saved > turns:
             return True
         return followed.saved < followed.seen and (series[1] // 8 + followed.seen) % turns == 0

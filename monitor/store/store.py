@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -59,6 +60,7 @@ def decode_incident(text: str) -> Incident:
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._block = lru_cache(maxsize=8)(self._read_block)  # every key's model asks for the same few
         self.settings: dict[str, Any] = {
             name: json.loads(value) for name, value in database.rows("SELECT name, value FROM settings")
         }
@@ -153,12 +155,13 @@ class Store:
                 offset, count = None if table.clock.zoneless else offset, None if count == UNKNOWN else count
                 self.stage("counts", start, offset, count, length, own.tobytes())
         for start in unsaved.blocks:
+            self._block.cache_clear()
             self.stage("keyed_counts", start, pack(np.column_stack(table.blocks[start])))
         for key in unsaved.keys & table.keys.keys():
             dimension, name, parent = table.keys[key]
             self.stage("keys", key, dimension, name.encode(errors="surrogatepass"), parent, table.first_seen.get(key))
 
-    def _block(self, start: int) -> Keyed | None:
+    def _read_block(self, start: int) -> Keyed | None:
         for _, content in self._rows("keyed_counts", start):
             matrix = unpack(content)
             return Keyed(np.ascontiguousarray(matrix[:, 0]), matrix[:, 1:])

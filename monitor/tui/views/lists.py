@@ -92,9 +92,11 @@ class ListPanel(Panel, Generic[Item]):
                 self._fill(headings, rows)
             table.move_cursor(row=position - self._top, scroll=False)
 
+    def width_left(self, headings: list[Heading]) -> int:
+        return max(self.size.width - 1 - sum(heading.width for heading in headings), 6)
+
     def _fill(self, headings: list[Heading], rows: list[list[Cell]]) -> None:
-        left = max(self.size.width - 1 - sum(heading.width for heading in headings), 6)
-        colours = self.app.theme_variables
+        left, colours = self.width_left(headings), self.app.theme_variables
 
         def text(heading: Heading, words: str, colour: str = "muted") -> Text:
             cell = Text(words.rjust(heading.width - 1) if heading.right else words, colours[colour], end="")

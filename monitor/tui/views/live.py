@@ -54,7 +54,8 @@ class Facts(TextPanel):
         value = "unknown" if fact.numbers is None else "–".join(f"{number:,}" for number in fact.numbers)
         if len(value) >= room and fact.numbers:
             value = "–".join(map(short_number, fact.numbers))
-        return Content.assemble((fact.label, "$muted"), f" {value}".rjust(room))
+        label = fact.label if len(value) < room else fact.label.removesuffix(" by now")
+        return Content.assemble((label, "$muted"), f" {value}".rjust(self.size.width - len(label)))
 
 
 def _facts(state: DashboardState) -> Iterator[Fact]:

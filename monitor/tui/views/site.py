@@ -115,9 +115,12 @@ class KeyList(ListPanel[KeySummary]):
         ink = colour_of(incident) if incident else "muted" if item.dimension == "machine" else "foreground"
         leads = item.key != SITE and item.key == self.state.key
         rate, interval = item.rate.mean, item.rate.interval(self.state.level)
+        name, room = printable(item.name), self.width_left(self._columns()) - 1
+        if len(name) > room and item.dimension in ("section", "page"):  # paths differ at their ends
+            name = f"…{name[1 - room :]}"
         cells = {
             "State": ((incident_name(incident) if wide else MARKS[incident.kind]) if incident else "", ink),
-            "Name": (printable(item.name) if item.key != SITE else "Whole site", "accent" if leads else ink),
+            "Name": (name if item.key != SITE else "Whole site", "accent" if leads else ink),
             "Kind": (item.dimension if wide else _SHORT_KINDS.get(item.dimension, item.dimension), "muted"),
             "Count": (f"{item.total:,}" if item.total < 100_000 else short_number(item.total), ink),
             "An hour": (_brief(rate), "primary"),
