@@ -1,15 +1,19 @@
 """Counts as CSV that reads back in."""
 
-from typing import TextIO
+from collections.abc import Callable
+from datetime import date
+from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feeds.batch import SITE, UNKNOWN
-from feeds.periods import from_seconds
+from feeds.periods import DAY_SECONDS, from_seconds
 from feeds.table import CountTable
 from monitor.output.records import record_writer
 
 _ROWS_A_WRITE = 50_000
+_Texts = NDArray[np.object_]
 
 
 def write_counts(table: CountTable, metric: str, periods: range, out: TextIO, *, header: bool = True) -> None:
@@ -18,9 +22,9 @@ def write_counts(table: CountTable, metric: str, periods: range, out: TextIO, *,
         out.write("time,count,hours\n")
     for first in periods[::_ROWS_A_WRITE]:
         stop = min(first + _ROWS_A_WRITE, periods.stop)
-        counts = table.series(metric, SITE, first, stop).tolist()
-        rows = zip(_times(table, first, stop), counts, _hours(table, first, stop), strict=True)
-        out.write("".join([f"{time},{'' if count == UNKNOWN else count},{hours}\n" for time, count, hours in rows]))
+        counts = _texts(table.series(metric, SITE, first, stop), lambda count: "," if count == UNKNOWN else f",{count}")
+        hours = _texts(table.hours(first, stop), lambda length: f",{_hours(length)}\n")
+        out.write("".join(np.column_stack((*_times(table, first, stop), counts, hours)).ravel().tolist()))
 
 
 def write_keyed_counts(table: CountTable, periods: range, out: TextIO) -> None:
@@ -31,7 +35,8 @@ def write_keyed_counts(table: CountTable, periods: range, out: TextIO) -> None:
         list(map(table.name, keys.tolist())),
         [table.index_at(table.first_seen[key]) for key in keys.tolist()],
     )
-    cells = zip(_times(table, periods.start, periods.stop), _hours(table, periods.start, periods.stop), strict=True)
+    times, lengths = np.add(*_times(table, periods.start, periods.stop)), table.hours(periods.start, periods.stop)
+    cells = zip(times, _texts(lengths, _hours), strict=True)
     for index, (time, hours) in zip(periods, cells, strict=True):
         counts = table.keyed(index).of(keys)[:, 0].tolist() if table.seconds[index] else [None] * len(keys)
         for name, first, count in zip(names, firsts, counts, strict=True):
@@ -39,28 +44,26 @@ def write_keyed_counts(table: CountTable, periods: range, out: TextIO) -> None:
                 write((time, name, count, hours))
 
 
-def _times(table: CountTable, first: int, stop: int) -> list[str]:
-    """ISO 8601. Each day and each time of day is formatted once, which is what makes a million rows quick."""
+def _texts(values: NDArray[Any], text_of: Callable[[Any], str]) -> _Texts:
+    """Each distinct value is formatted once, which is what makes a million rows quick."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array(list(map(text_of, distinct.tolist())), object)[places]
+
+
+def _times(table: CountTable, first: int, stop: int) -> tuple[_Texts, _Texts]:
+    """ISO 8601, as the dates and what follows them."""
     clock, starts = table.clock, table.edges[first:stop]
     if clock.timeless:
-        return [""] * len(starts)
+        return np.full(len(starts), "", object), np.full(len(starts), "", object)
+
+    def time_of_day(packed: int) -> str:
+        offset, second = divmod(packed, DAY_SECONDS)
+        return from_seconds(second - offset, None if clock.zoneless else offset).isoformat()[10:]
+
     offsets = clock.offsets_at(starts)
-    days, seconds = np.divmod(starts + offsets, 86_400)
-    (days, day_places), (kinds, places) = (
-        np.unique(each, return_inverse=True) for each in (days, offsets * 86_400 + seconds)
-    )
-    dates = np.datetime_as_string(days.astype("datetime64[D]")).astype(object)
-    clocks = [
-        from_seconds(second - offset, None if clock.zoneless else offset).isoformat()[10:]
-        for offset, second in (divmod(kind, 86_400) for kind in kinds.tolist())
-    ]
-    times: list[str] = (dates[day_places] + np.array(clocks, object)[places]).tolist()
-    return times
+    days, seconds = np.divmod(starts + offsets, DAY_SECONDS)
+    return _texts(days.astype("datetime64[D]"), date.isoformat), _texts(offsets * DAY_SECONDS + seconds, time_of_day)
 
 
-def _hours(table: CountTable, first: int, stop: int) -> list[str]:
-    lengths, places = np.unique(table.hours(first, stop), return_inverse=True)
-    texts: list[str] = np.array([str(each if each % 1 else int(each)) for each in lengths.tolist()], object)[
-        places
-    ].tolist()
-    return texts
+def _hours(length: float) -> str:
+    return str(length if length % 1 else int(length))

@@ -120,8 +120,10 @@ def test_kinds_follow_the_order_of_the_lines():
 
 
 def test_assets_are_summed_within_a_minute_but_not_across_a_step_back():
-    assets = [Hit(at(minutes, seconds=seconds), path="/a.js") for minutes, seconds in [(0, 5), (0, 9), (59, 0), (0, 7)]]
-    assert parsed(assets).requests.select(pl.col("time") % 3600, "requests").rows() == [(9, 2), (3540, 1), (7, 1)]
+    """The earliest stays apart, since it says where the log begins."""
+    times = [(0, 2), (0, 5), (0, 9), (59, 0), (0, 7)]
+    assets = parsed([Hit(at(minutes, seconds=seconds), path="/a.js") for minutes, seconds in times]).requests
+    assert assets.select(pl.col("time") % 3600, "requests").rows() == [(2, 1), (9, 2), (3540, 1), (7, 1)]
 
 
 def test_globs_narrow_the_count_to_a_section():
