@@ -1,5 +1,6 @@
 """The entry point, where every error becomes one line and an exit code."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,7 @@ _INTERRUPTED = 130
 def main() -> NoReturn:
     # No matrix here is large enough to share out, and starting the threads takes longer than loading numpy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # imports make many objects and no garbage, so frequent collections only slow them
     if instruction := os.environ.get(_COMPLETE):
         from click.shell_completion import shell_complete
 
