@@ -132,3 +132,8 @@ class CountBatch(Batch):
     clock: tuple[int, int] | None = None  # the caller's own: now, and the time up to which periods close
     revises: bool = False  # these totals come from the sources that gave the earlier ones, and so may differ from them
     true_rates: Mapping[int, float] = field(default_factory=dict)
+
+
+def milliseconds_of(log_time: float | NDArray[np.float64]) -> NDArray[np.float64]:
+    """The response time that a mean of `log_time` stands for."""
+    return np.expm1(np.asarray(log_time, np.float64) / 100)

@@ -19,6 +19,7 @@ from feeds.batch import (
     Ints,
     Mask,
     dimension_of,
+    milliseconds_of,
 )
 from feeds.table import CountTable
 from monitor.bayes.gamma import Gamma
@@ -153,4 +154,4 @@ def _health(totals: Ints, keys: Ints) -> tuple[Floats, Floats]:
     served = np.where(dimensions == "page", totals[:, PAGES], totals[:, SESSIONS])
     with np.errstate(invalid="ignore"):
         failing = np.where(dimensions == "referrer", np.nan, totals[:, FAILED] / (totals[:, FAILED] + served))
-        return failing, np.expm1(totals[:, LOG_TIME] / totals[:, TIMED] / 100) / 1000
+        return failing, milliseconds_of(totals[:, LOG_TIME] / totals[:, TIMED]) / 1000

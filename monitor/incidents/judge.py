@@ -17,11 +17,11 @@ from monitor.incidents.log import IncidentLog
 from monitor.incidents.recent import LEAD, Due
 from monitor.incidents.state import State
 from monitor.incidents.wording import Wording
+from monitor.model.alerting import STRICTNESS
 from monitor.models import Models
 from monitor.monitor import Sensitivity
 from monitor.planned import Planned
 
-_STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
 _GAP_DOUBT = 9.0  # half the limit: a rate that wanders makes a long gap likelier, as in the negative binomial
 _PREVIEW_FROM = 3.0  # standard deviations above a whole period's usual count; no spike is raised below that
 
@@ -59,8 +59,8 @@ class Judge:
         self._state = State.load(state)
         self._wording = Wording(table, self._state, models.noun, planned, self.addresses)
         self._cases = Cases(table, self._state, log, self._wording)
-        self._by_period = ByPeriod(table, models, self._state, self._cases, _STRICTNESS[sensitivity])
-        self._by_minute = ByMinute(table, self._state, self._cases, _STRICTNESS[sensitivity])
+        self._by_period = ByPeriod(table, models, self._state, self._cases, STRICTNESS[sensitivity])
+        self._by_minute = ByMinute(table, self._state, self._cases, STRICTNESS[sensitivity])
         self._expected: _Expected | None = None
         self._dumped = b""
         self._settled: object = None

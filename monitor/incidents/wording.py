@@ -20,6 +20,7 @@ from feeds.batch import (
     SITE,
     TIMED,
     dimension_of,
+    milliseconds_of,
 )
 from feeds.periods import DAY
 from feeds.table import CountTable, Keyed
@@ -317,5 +318,5 @@ def _usually(count: float) -> str:
 
 
 def _response_time(log_time: float) -> str:
-    milliseconds = math.expm1(log_time / 100)
+    milliseconds = float(milliseconds_of(log_time))
     return f"{milliseconds:.0f} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:,.1f} s"

@@ -17,7 +17,7 @@ from monitor.reading import Alert, AlertKind
 
 Sensitivity = Literal["low", "normal", "high"]
 
-_STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
+STRICTNESS = {"low": 1.3, "normal": 1.0, "high": 0.75}
 _ALERTS_KEPT = 100
 # Each test sums z-scores beyond a slack, up to a limit. Real traffic bursts upward, so a rise needs more proof.
 _FALLS = ((1.5, 5.0), (1.2, 7.0))  # for sharp ones and for shallow ones: the larger step counts
@@ -36,7 +36,7 @@ _FRESH = (NO_EVIDENCE,) * 4  # for silence, a fall, a burst and a lasting rise
 
 class Alerting:
     def __init__(self, sensitivity: Sensitivity, metric: Metric) -> None:
-        self.noun, self.falls_matter, self.strictness = noun_of(metric), metric != "errors", _STRICTNESS[sensitivity]
+        self.noun, self.falls_matter, self.strictness = noun_of(metric), metric != "errors", STRICTNESS[sensitivity]
         self.cusums: tuple[Cusum, ...] = _FRESH
         self.last: Span | None = None
         self.open: OpenAlert | None = None

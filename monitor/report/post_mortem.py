@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from feeds.batch import UNKNOWN, dimension_of
+from feeds.batch import UNKNOWN, dimension_of, milliseconds_of
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import metric_of
 from monitor.formats import format_duration, per
@@ -82,7 +82,7 @@ def _symptom(scope: Scope, incident: Incident) -> Iterator[Drawing]:
     if incident.kind == "failing":
         yield scope.chart(per("visitors", scope.table.period) + " who met a failure", series("failed"))
     elif incident.kind == "slow":
-        milliseconds = np.expm1(series("log_time") / np.maximum(series("timed"), 1) / 100)
+        milliseconds = milliseconds_of(series("log_time") / np.maximum(series("timed"), 1))
         yield scope.chart("typical response time, in milliseconds", milliseconds)
     elif incident.kind == "flood":
         for metric in "denied", "machines":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feeds.batch import LOG_METRICS, SITE
+from feeds.batch import LOG_METRICS, SITE, milliseconds_of
 from feeds.periods import DAY, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
@@ -65,7 +65,7 @@ def _bars(metric: str, start: int, step: int, columns: dict[str, Floats]) -> Bar
     if metric == "flood":  # of whichever rose more
         metric = max("denied", "machines", key=lambda each: np.ptp(np.nan_to_num(columns[each])))
     if metric == "milliseconds":
-        values = np.expm1(columns["log_time"] / np.where(columns["timed"] > 0, columns["timed"], np.nan) / 100)
+        values = milliseconds_of(columns["log_time"] / np.where(columns["timed"] > 0, columns["timed"], np.nan))
     else:
         values = columns[metric]
     return BarSeries(metric, start, step, values, columns.get("failed", 0 * values))
