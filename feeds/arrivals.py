@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from time import monotonic
 
-from feeds.periods import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
+from feeds.periods import DAY_SECONDS, HOUR_SECONDS, QUARTER_SECONDS, WEEK_SECONDS
 
 DISORDER_SECONDS = 10  # servers log a request when it ends, under the time that it began
 STALE_SECONDS = WEEK_SECONDS
@@ -19,7 +19,6 @@ _BUFFER_HALF_LIFE_SECONDS = 12 * HOUR_SECONDS  # a buffer fills quickly by day, 
 _LAG_MARGIN = 1.25
 _LAGS_KEPT = 20
 _DOUBT_SECONDS = 25
-_ZONE_STEP_SECONDS = 900
 _FURTHEST_ZONE_SECONDS = 26 * HOUR_SECONDS
 
 
@@ -58,7 +57,7 @@ class Arrivals:
 
     def learn_shift(self, ahead: float, *, sure: bool) -> None:
         """The latest line's time is that far ahead of when it was written. Unless `sure`, that may be a silence."""
-        shift = math.ceil((ahead - 120) / _ZONE_STEP_SECONDS) * _ZONE_STEP_SECONDS
+        shift = math.ceil((ahead - 120) / QUARTER_SECONDS) * QUARTER_SECONDS
         fits_a_zone = shift - ahead < _FIRST_PATIENCE_SECONDS and shift % 1800 == 0
         if abs(shift) <= _FURTHEST_ZONE_SECONDS and (sure or fits_a_zone or shift > 0):
             self.shift = shift

@@ -9,9 +9,16 @@ import numpy as np
 
 from feeds.batch import NO_ZONE, Ints, Offsets
 from feeds.daylight import offset_changes
-from feeds.periods import DAY_SECONDS, HOUR, HOUR_SECONDS, floor_to_period, from_seconds, in_zone, to_seconds
-
-_QUARTER_HOUR = 900  # every zone's offset is a multiple of it
+from feeds.periods import (
+    DAY_SECONDS,
+    HOUR,
+    HOUR_SECONDS,
+    QUARTER_SECONDS,
+    floor_to_period,
+    from_seconds,
+    in_zone,
+    to_seconds,
+)
 
 
 @dataclass
@@ -74,7 +81,7 @@ class Clock:
             return
         time, offset = (
             seen.time,
-            np.where(seen.offset == NO_ZONE, NO_ZONE, seen.offset // _QUARTER_HOUR * _QUARTER_HOUR),
+            np.where(seen.offset == NO_ZONE, NO_ZONE, seen.offset // QUARTER_SECONDS * QUARTER_SECONDS),
         )
         kinds, places = np.unique(offset, return_inverse=True)
         main = self.changes[0][1] if self.changes else int(kinds[np.bincount(places, seen.weight).argmax()])
@@ -113,7 +120,7 @@ class Clock:
     def _changes(self, first: int, last: int) -> list[tuple[int, int]]:
         if self.zone and not self.timeless:
             changes = offset_changes(self.zone, first, last)
-            return [(since, offset - offset % _QUARTER_HOUR) for since, offset in changes]
+            return [(since, offset - offset % QUARTER_SECONDS) for since, offset in changes]
         return [(first, 0)] if self.zoneless or not self.changes else self.changes
 
 

@@ -15,6 +15,7 @@ HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
 MINUTE_SECONDS, HOUR_SECONDS, DAY_SECONDS, WEEK_SECONDS = 60, 3600, 86_400, 604_800
+QUARTER_SECONDS = 900  # every zone's offset is a multiple of it
 SHORTEST_PART_SECONDS = 60  # a part of a period is never given as less
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE}

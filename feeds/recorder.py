@@ -13,7 +13,7 @@ from feeds.event_times import LATEST, all_seconds_of, seconds_of
 from feeds.feed import Changes, Feed
 from feeds.limits import MAX_KEYS
 from feeds.packing import pack_rows, unpack_rows
-from feeds.periods import DAY_SECONDS, WEEK_SECONDS
+from feeds.periods import DAY_SECONDS, QUARTER_SECONDS, WEEK_SECONDS
 
 _EARLY, _POSITION = "recorder/early", "recorder/position"
 _FURTHEST_AHEAD_SECONDS = 400 * DAY_SECONDS  # an event further ahead waits outside the table
@@ -26,7 +26,7 @@ class Recorder(Feed):
         self.too_late, *self._covered = json.loads(stored.get(_POSITION, "[0]"))
         self.changes: Changes = {}
         self._period = period
-        self._slot = gcd(int(period.total_seconds()), 900)  # short enough to make up a period in any zone
+        self._slot = gcd(int(period.total_seconds()), QUARTER_SECONDS)  # short enough to make up a period in any zone
         self._places: dict[str | None, int] = {None: 0}  # of the keys that are followed, or about to be
         self._ids = [SITE]  # in those places
         self._counts: dict[tuple[float, str | None], int] = {}  # of single events, by slot and key

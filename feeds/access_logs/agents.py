@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, either, first_match, only, per_value
+from feeds.access_logs.texts import ascii_only, either, first_match, only
 
 _AGENT_CHARACTERS = 1024
 _MOST_REMEMBERED = 100_000
@@ -51,14 +51,12 @@ class _Remembered:
         self._known: dict[int, Any] = {}
 
     def __call__(self, agents: pl.Series) -> pl.Series:
-        return per_value(agents, self._look_up)
-
-    def _look_up(self, distinct: pl.Series) -> pl.Series:
+        agents = either(agents, "")
         if len(self._known) > _MOST_REMEMBERED:
             self._known = {}
-        known, keys = self._known, distinct.hash().to_list()
+        known, keys = self._known, agents.hash().to_list()
         if None in (values := list(map(known.get, keys))):
-            new = distinct.filter([value is None for value in values])
+            new = agents.filter([value is None for value in values])
             known.update(
                 zip(new.hash().to_list(), self._function(new.str.head(_AGENT_CHARACTERS)).to_list(), strict=True)
             )

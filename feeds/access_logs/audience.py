@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
-import polars as pl
 
 from feeds.access_logs.behaviour import HISTORY_SECONDS, Flag, Window, has, judge
-from feeds.access_logs.counted import Counted, column, summed
-from feeds.access_logs.dimensions import PLACES
-from feeds.access_logs.groups import Groups, among
-from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, PAGE, Rules
-from feeds.access_logs.stored_rows import Columns, StoredRows, join, take
+from feeds.access_logs.counted import Counted, summed
+from feeds.access_logs.dimensions import PLACES, Texts
+from feeds.access_logs.groups import Columns, Groups, among, join, take
+from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, PAGE, Rules, is_error, is_served
+from feeds.access_logs.stored_rows import StoredRows
 from feeds.access_logs.whole_site import WholeSite
 from feeds.batch import ERRORS, LOG_METRICS, PAGES, REQUESTS, Ints, Rows
 from feeds.feed import Changes
@@ -18,7 +17,6 @@ from feeds.feed import Changes
 MOST_RECENT = 300_000  # requests that are kept to judge later ones by
 PROXY_ADDRESSES = 2  # a log that has shown no more than this many is behind a proxy
 _COLUMNS = ("time", "address", "client", "page", "target")
-_DETAILS = ("kind", "status", "host", "path", "referrer", "took", "post")
 
 
 class Audience:
@@ -35,28 +33,26 @@ class Audience:
         tables = [self._recent, self._first_addresses, *(self._whole_site.tables if self._whole_site else ())]
         return {name: data for table in tables for name, data in table.checkpoints().items()}
 
-    def count(self, requests: pl.DataFrame) -> Counted:
+    def count(self, requests: Columns, texts: Texts) -> Counted:
         if requests["kind"].max() == EXCLUDED:
-            requests = requests.filter(pl.col("kind") != EXCLUDED)
-        if requests.is_empty():
+            requests = take(requests, requests["kind"] != EXCLUDED)
+        time, kind, number = requests["time"], requests["kind"], requests["requests"]
+        if not len(time):
             return Counted(Rows.empty(len(LOG_METRICS)))
-        time, number = column(requests, "time"), column(requests, "requests")
-        totals = {REQUESTS: number, ERRORS: number * (column(requests, "status") >= 500)}
+        totals = {REQUESTS: number, ERRORS: number * is_error(requests["status"])}
         if not self._whole_site and self._metric in ("requests", "errors"):
             return Counted(summed(time, None, totals))
 
-        kind = column(requests, "kind")
         wanted = kind == PAGE
         if self._whole_site:  # a machine's request may be a failed login
-            wanted |= (kind == ACTION) | (kind == MACHINE) & requests["post"].fill_null(False).to_numpy()
-        chosen = np.flatnonzero(wanted)
-        new = {name: column(requests, name)[chosen] for name in _COLUMNS}
-        new["flags"] = _flags(requests)[chosen].astype(np.int64)
+            wanted |= (kind == ACTION) | (kind == MACHINE) & requests["post"]
+        new = take(requests, chosen := np.flatnonzero(wanted))
+        new["flags"] = _flags(new)
         new["flags"] |= self._only_addresses(new)
         if self._whole_site:
-            details = requests.select(_DETAILS)[chosen]
-            window = self._judged(new | self._whole_site.keys(details, new))
-            counted = self._whole_site.count(requests, totals, chosen, details, window)
+            self._whole_site.flag_answers(new)
+            window = self._judged(new)
+            counted = self._whole_site.count(requests, totals, chosen, new, window, texts)
         else:
             window = self._judged(new)
             views = summed(window.rows["time"], None, {PAGES: window.page_changes()})
@@ -102,15 +98,15 @@ class Audience:
         return flags
 
 
-def _flags(requests: pl.DataFrame) -> Ints:
+def _flags(requests: Columns) -> Ints:
     """What each request says of itself."""
-    status = column(requests, "status")
-    asked = (column(requests, "kind") == PAGE) & ((status // 100 != 3) | (status == 304))
+    status = requests["status"]
+    asked = (requests["kind"] == PAGE) & ((status // 100 != 3) | (status == 304))
     facts = {
         Flag.ASKED: asked,
-        Flag.VIEW: asked & (status >= 200) & (status <= 304),
-        Flag.PRIVATE: requests["private"].to_numpy(),
-        Flag.ANONYMOUS: requests["anonymous"].to_numpy(),
+        Flag.VIEW: asked & is_served(status),
+        Flag.PRIVATE: requests["private"],
+        Flag.ANONYMOUS: requests["anonymous"],
     }
-    flags: Ints = np.bitwise_or.reduce([fact * np.uint8(flag) for flag, fact in facts.items()])
+    flags: Ints = np.bitwise_or.reduce([fact * np.uint8(flag) for flag, fact in facts.items()]).astype(np.int64)
     return flags

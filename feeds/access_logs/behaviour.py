@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feeds.access_logs.groups import NEVER, SCATTER, Groups, among, distinct_before
-from feeds.access_logs.stored_rows import Columns, take
+from feeds.access_logs.groups import NEVER, SCATTER, Columns, Groups, among, distinct_before, take
 from feeds.batch import Ints, Mask
 from feeds.periods import HOUR_SECONDS
 

@@ -4,12 +4,16 @@ Sites put their own fields before, between and after, so the client, agent, host
 among the pieces, and only in the lines that a rule asks about.
 """
 
+from contextlib import suppress
 from functools import cache
 
+import numpy as np
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, either, first_match, nulls, only, timed
 from feeds.access_logs.formats import QUOTED
+from feeds.access_logs.stamps import UNREADABLE, read_clocks, read_digits, read_times
+from feeds.access_logs.texts import Coded, ascii_only, either, first_match, nulls, only
+from feeds.batch import Ints
 
 ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]{1,4}:){5,7}[\da-fA-F.]+)"
 _NAME = r"[\w.-]+\.[A-Za-z]{2,}"
@@ -17,6 +21,7 @@ _START = r'(?:^|[ "]|\x1b\[\d*m)'
 _STAMP = len("[17/Mar/2026:10:01:00 +0000] ")
 _ISO_STAMP = len("[2026-03-17T10:01:00+00:00] ")
 _MOST_QUOTES = 24
+_KEPT = ("line", "head", "request", "first", "second", "tail")
 _TWO_WORDS = [pl.col("head").str.head("space").alias("site"), pl.col("head").str.slice(pl.col("space") + 1)]
 _WRAPPED = "stdout P |stderr P |message repeated"
 _REST = rf'^[^"]*"(?P<first>{QUOTED})(?:"[^"]+"(?P<second>{QUOTED})(?:"(?P<tail>.*))?)?'
@@ -40,14 +45,8 @@ _MILLISECONDS_IN_TAIL = r'" (\d+)ms$'
 
 # A product and version, as in Mozilla/5.0, marks an agent wherever a site has put it.
 _PRODUCT = r"(?:[A-GI-Za-z]|H[^T])[\w .+-]*/ ?v?\d"  # but not HTTP/1.1
-_TRAEFIK_OR_HAPROXY = r'^ \d+ (?:\d+ )?"'  # they leave the agent's place empty unless told otherwise
-_FIRST, _SECOND, _TAIL = pl.col("first"), pl.col("second"), pl.col("tail").fill_null("")
-# The second quoted field, unless only another names a product. Null if the format logs none.
-_AGENT = pl.coalesce(
-    *(pl.when(piece.str.contains(ascii_only(f"^{_PRODUCT}"))).then(piece) for piece in (_SECOND, _FIRST)),
-    _TAIL.str.extract(ascii_only(f'"({_PRODUCT}{QUOTED})')),
-    pl.when((_SECOND.str.len_bytes() > 1) | ~_TAIL.str.contains(ascii_only(_TRAEFIK_OR_HAPROXY))).then(_SECOND),
-)
+_AGENT_IN_TAIL = f'"({_PRODUCT}{QUOTED})'
+_TRAEFIK_OR_HAPROXY = r'^ [0-9]+ (?:[0-9]+ )?"'  # they leave the agent's place empty unless told otherwise
 
 
 def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
@@ -57,41 +56,66 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
         return None
     usual = sorted(samples, key=lambda line: line.count(b'"'))[len(samples) // 2]
     stamp = _ISO_STAMP if usual.partition(b'"')[0][-_ISO_STAMP:].startswith(b"[") else _STAMP
-    schema, columns, fits = _layout(min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp, b"\\" in text)
-    pieces = pl.read_csv(
-        text, separator='"', quote_char=None, has_header=False, schema=schema, truncate_ragged_lines=True,
-        missing_columns="insert", extra_columns="ignore",
-    ).rechunk()  # fmt: skip
-    if (pieces["0"].str.len_bytes() > 2 * _STAMP).any() and pieces["0"].str.contains(_WRAPPED).any():
+    pieces = _pieces(text, min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp)
+    if pieces.drop_in_place("long").any() and pieces["head"].str.contains(_WRAPPED).any():
         return None
-    table = pieces.with_row_index("line").select_seq(*columns, fits=fits)
-    return timed(table.filter(table.drop_in_place("fits"))), len(pieces)
+    table, fits = pieces.with_row_index("line"), pieces["fits"]
+    table = table if fits.all(ignore_nulls=False) else table.filter(fits)
+
+    # The last 32 bytes of a head are four words: two for the day, one for the time of day, and one for the zone.
+    words = table["stamp"].to_numpy().reshape(-1, 4)
+    day, new = words[:, 0] >> 8 * (32 - stamp), np.ones(len(words), bool)
+    new[1:] = (day[1:] != day[:-1]) | (words[1:, 1] != words[:-1, 1]) | (words[1:, 3] != words[:-1, 3])
+    stamps = (each.tobytes()[-stamp:].decode("latin-1") for each in words[new])
+    days = ((each[1:-17] if each[0] + each[-2:] == "[] " else None, each[-8:-2]) for each in stamps)
+    time, offset = read_times(read_clocks(words[:, 2]), new, days)
+    status, readable = read_digits(table["status"].to_numpy(), "999 ", (100, 10, 1, 0))
+    numbers = pl.Series("time", time), pl.Series("offset", offset), pl.Series("status", status.astype(np.uint16))
+    table = pl.DataFrame([*(table[name] for name in _KEPT), *numbers])
+    readable &= offset != UNREADABLE
+    return table if readable.all() else table.filter(readable), len(pieces)
+
+
+def _pieces(text: bytes, quotes: int, stamp: int) -> pl.DataFrame:
+    def read(spares: int, escapes: bool) -> pl.DataFrame:
+        schema, columns = _layout(quotes, spares, stamp, escapes)
+        return pl.scan_csv(
+            text, separator='"', quote_char=None, has_header=False, schema=schema, missing_columns="insert",
+            truncate_ragged_lines=spares > 0, extra_columns="ignore" if spares else "raise",
+        ).select(columns).collect(optimizations=pl.QueryOptFlags.none())  # fmt: skip
+
+    if not (escapes := b"\\" in text):
+        with suppress(pl.exceptions.PolarsError):  # a line has more quotes
+            return read(0, escapes)
+    return read(2, escapes)
 
 
 @cache
-def _layout(quotes: int, stamp: int, escapes: bool) -> tuple[pl.Schema, list[pl.Expr], pl.Expr]:
+def _layout(quotes: int, spares: int, stamp: int, escapes: bool) -> tuple[pl.Schema, list[pl.Expr]]:
     """Two spare pieces show a line that has more quotes, even if a pair of them holds nothing."""
-    schema = pl.Schema({str(place): pl.String() for place in range(quotes + 3)})
-    head, request, answer, first, gap, second, *tail, spare, last = pieces = [pl.col(name) for name in schema]
-    fits = spare.is_null() & last.is_null() & head.str.ends_with("] ") & (head.str.slice(-stamp, 1) == "[")
-    fits &= answer.str.contains("^ [0-9]{3}(?: |$)")
-    fits &= (gap.is_not_null() & second.is_not_null()) | pl.all_horizontal(
-        piece.is_null() for piece in (gap, second, *tail)
+    schema = pl.Schema({str(place): pl.String() for place in range(quotes + 1 + spares)})
+    pieces = [pl.col(name) for name in schema]
+    head, request, answer, first, gap, second, *tail = pieces[: quotes + 1]
+    fits = (gap.is_not_null() & second.is_not_null()) | pl.all_horizontal(
+        each.is_null() for each in (gap, second, *tail)
     )
+    fits = pl.all_horizontal(fits, *(spare.is_null() for spare in pieces[quotes + 1 :]))
+    fits &= (head.str.len_bytes() >= 32) & answer.str.starts_with(" ") & (answer.str.len_bytes() >= 5)
     if escapes:
         fits &= ~pl.any_horizontal(piece.str.ends_with("\\").fill_null(False) for piece in pieces)
     joined = pl.concat_str([piece.fill_null("") for piece in tail], separator='"').str.strip_chars_end('"')
     columns = {
-        "line": pl.col("line"),
         "head": head.str.head(-stamp),
-        "time": head.str.slice(1 - stamp, stamp - len("[] ")),
+        "stamp": head.cast(pl.Binary).bin.slice(-32, 32).bin.reinterpret(dtype=pl.Array(pl.UInt64, 4)),
         "request": request.fill_null(""),
-        "status": answer.str.slice(1, 3).cast(pl.UInt16, strict=False),
+        "status": answer.cast(pl.Binary).bin.slice(1, 4).bin.reinterpret(dtype=pl.UInt32),
         "first": first,
         "second": second,
         "tail": joined if len(tail) > 1 else tail[0],
+        "long": head.str.len_bytes() > 2 * _STAMP,
+        "fits": fits,
     }
-    return schema, [column.alias(name) for name, column in columns.items()], fits
+    return schema, [column.alias(name) for name, column in columns.items()]
 
 
 def split_rest(table: pl.DataFrame) -> pl.DataFrame:
@@ -100,33 +124,47 @@ def split_rest(table: pl.DataFrame) -> pl.DataFrame:
     return pieces.with_columns(pl.col("tail").str.strip_chars_end('"'))
 
 
-def find(table: pl.DataFrame, field: str) -> pl.Series:
+def find(table: pl.DataFrame, field: str) -> Coded:
     """One of the fields that other formats name."""
-    head, first, second, tail = (table[name] for name in ("head", "first", "second", "tail"))
+
+    def piece(name: str, rows: Ints | None = None) -> Coded:
+        return Coded.of(table[name] if rows is None or len(rows) == len(table) else table[name][rows])
+
+    def found(pattern: str, rows: Ints | None = None) -> Coded:
+        return piece("tail", rows).map(lambda tails: first_match(tails, pattern))
+
+    def second_unless_empty(rows: Ints) -> Coded:
+        seconds = table["second"][rows]
+        is_logged = ~piece("tail", rows).holds(lambda tails: tails.str.contains(_TRAEFIK_OR_HAPROXY))
+        return Coded.of(only(seconds, (seconds.str.len_bytes() > 1) | pl.Series(is_logged)))
+
     match field:
-        case "agent":
-            return _agents(table)
+        case "agent":  # the second quoted field, unless only another names a product
+            agents = piece("second").map(_products).otherwise(lambda rows: piece("first", rows).map(_products))
+            return agents.otherwise(lambda rows: found(_AGENT_IN_TAIL, rows)).otherwise(second_unless_empty)
         case "referrer":
-            return either(only(second, second.str.starts_with("http")), first)
+            return Coded.of(either(only(table["second"], table["second"].str.starts_with("http")), table["first"]))
         case "client":
-            _, clients, others = _sites_and_clients(head)
-            return either(clients, first_match(others, *_CLIENTS_IN_HEAD))
+            return piece("head").map(_clients)
         case "host":
-            sites, _, others = _sites_and_clients(head)
-            sites = either(sites, first_match(others, *_HOSTS_IN_HEAD))
-            return either(sites, first_match(only(tail, sites.is_null()), _HOST_IN_TAIL))
+            return piece("head").map(_hosts).otherwise(lambda rows: found(_HOST_IN_TAIL, rows))
         case "took":
-            return _seconds(tail)
-    return first_match(tail, {"forwarded": _FORWARDED_IN_TAIL, "purpose": '"(prefetch)'}[field])
+            return piece("tail").map(_seconds)
+    return found({"forwarded": _FORWARDED_IN_TAIL, "purpose": '"(prefetch)'}[field])
 
 
-def _agents(table: pl.DataFrame) -> pl.Series:
-    second = table["second"]
-    unusual = second.is_null() | ~second.str.starts_with("Mozilla/")
-    others = pl.DataFrame([table["first"], second, table["tail"]]).filter(unusual)
-    if others.is_empty() or (agents := others.select_seq(_AGENT).to_series()).equals(others["second"]):
-        return second
-    return second.clone().scatter(unusual.arg_true(), agents)
+def _products(texts: pl.Series) -> pl.Series:
+    return only(texts, texts.str.contains(ascii_only(f"^{_PRODUCT}")))
+
+
+def _clients(heads: pl.Series) -> pl.Series:
+    _, clients, others = _sites_and_clients(heads)
+    return either(clients, first_match(others, *_CLIENTS_IN_HEAD))
+
+
+def _hosts(heads: pl.Series) -> pl.Series:
+    sites, _, others = _sites_and_clients(heads)
+    return either(sites, first_match(others, *_HOSTS_IN_HEAD))
 
 
 def _sites_and_clients(heads: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
@@ -141,8 +179,6 @@ def _sites_and_clients(heads: pl.Series) -> tuple[pl.Series, pl.Series, pl.Serie
 
 
 def _seconds(tails: pl.Series) -> pl.Series:
-    if not tails.count():
-        return tails.cast(pl.Float32)
     bare = only(tails, tails.str.contains(r"^ [0-9]{1,5}\.[0-9]{3}$")).str.slice(1)
     seconds = either(bare, first_match(only(tails, bare.is_null()), _SECONDS_IN_TAIL)).cast(pl.Float32)
     return either(seconds, first_match(only(tails, seconds.is_null()), _MILLISECONDS_IN_TAIL).cast(pl.Float32) / 1000)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from feeds.access_logs.groups import Groups, changes
 from feeds.batch import LOG_METRICS, SITE, Ints, Key, Mask, Rows
@@ -21,12 +20,6 @@ class Counted:
     names: Callable[[Ints], Mapping[int, Key]] = lambda ids: {}
     addresses: Mapping[int, str] = field(default_factory=dict)
     machines: int = 0  # page views that were taken out for their client's behaviour
-
-
-def column(requests: pl.DataFrame, name: str) -> Ints:
-    """A column of numbers, with hashes as signed ones."""
-    values = requests[name].to_numpy()
-    return values.view(np.int64) if values.dtype == np.uint64 else values
 
 
 def summed(time: Ints, key: Ints | None, metrics: Metrics, seconds: int = 60) -> Rows:

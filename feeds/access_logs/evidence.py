@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-import polars as pl
 
 from feeds.access_logs.behaviour import Flag, Window, has, proxied
-from feeds.access_logs.dimensions import MOST_PATH_ROWS, latest_clients, sighting
-from feeds.access_logs.groups import NEVER, Groups, among
-from feeds.access_logs.stored_rows import Columns, StoredRows, join, take
+from feeds.access_logs.groups import NEVER, Columns, Groups, among, join, take
+from feeds.access_logs.naming import MOST_PATH_ROWS, latest_clients, sighting
+from feeds.access_logs.stored_rows import StoredRows
 from feeds.batch import Ints, Mask
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS
 
@@ -17,7 +16,6 @@ PROXIED_SECONDS = 15  # behind a proxy, a client counts once in each stretch thi
 LATELY_SECONDS = 14 * DAY_SECONDS
 GONE_SECONDS = DAY_SECONDS  # a page that has been missing for this long is gone, and no longer failing
 SCAN_MISSES, SCAN_REQUESTS = 3, 4  # an address with that many misses among its last few requests is scanning
-_LOGIN = r"(?i)(?:^|[/_.-])(?:log[_-]?[io]n|sign[_-]?in|xmlrpc|j_security_check)(?:$|[/_.-])"
 
 
 class People:
@@ -102,13 +100,3 @@ class WorkingPaths:
         self.missing.add(take(rows | {"time": missing_since}, lasts[~worked[lasts]]), since)
         working: Mask = (time - served_to_two <= LATELY_SECONDS) & (time - missing_since <= GONE_SECONDS)
         return working
-
-
-def failed_logins(requests: pl.DataFrame) -> Mask:
-    denied: Mask = requests["post"].fill_null(False).to_numpy(writable=True)
-    posts = requests.select("status", "path").filter(denied)
-    status = posts["status"]
-    # A login form that fails is usually shown again, where one that succeeds redirects.
-    shown_again = (status.is_between(200, 299) | status.is_in([400, 422])) & posts["path"].str.contains(_LOGIN)
-    denied[denied] = (status.is_in([401, 403, 429]) | shown_again).fill_null(False).to_numpy()
-    return denied

@@ -25,10 +25,9 @@ from feeds.periods import HOUR_SECONDS, MINUTE_SECONDS, to_seconds
 from feeds.streams import Pipe, Source
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from feeds.access_logs.audience import Audience
     from feeds.access_logs.counted import Counted
+    from feeds.access_logs.groups import Columns
     from feeds.access_logs.spool import Spool
 
 _Item = TypeVar("_Item")
@@ -146,7 +145,7 @@ class LogFeed(Feed):
             if batch.lines:
                 yield replace(batch, caught_up=False)
                 batch = replace(batch, repeated=(), lost=False)
-            self._kinds.update(requests["kind"].unique())
+            self._kinds.update(kind for kind in range(EXCLUDED + 1) if kind in requests["kind"])
             lines = requests["time"].item(0), requests["time"].item(-1) + 1
             first, end = self._summary.known or lines
             self._summary.known = min(first, lines[0]), max(end, lines[1])
@@ -162,12 +161,11 @@ class LogFeed(Feed):
             )
         return batch
 
-    def _count_chunks(self, spool: "Spool", breaks: Sequence[int]) -> "Iterator[tuple[pl.DataFrame, Counted]]":
+    def _count_chunks(self, spool: "Spool", breaks: Sequence[int]) -> "Iterator[tuple[Columns, Counted]]":
         account = self._reader.account
-        for requests in spool.chunks(account, breaks):
-            counted = self._audience.count(requests)
-            account.counted -= counted.machines
-            account.filtered["clients that behave like machines"] += counted.machines
+        for requests, texts in spool.chunks(account, breaks):
+            counted = self._audience.count(requests, texts)
+            account.take_back("clients that behave like machines", counted.machines)
             yield requests, counted
 
     def _at_hand(self) -> set[Checkpoint]:

@@ -1,4 +1,6 @@
-"""Questions about the rows that share a hash, answered with one sort."""
+"""Tables of numbers, and questions about the rows that share a hash."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,6 +8,19 @@ from feeds.batch import Ints, Mask
 
 NEVER = -(1 << 50)  # in place of the time of something that has not happened
 SCATTER = 0x2545F4914F6CDD1D  # small numbers times this pass for hashes
+
+Columns = dict[str, Any]  # arrays of one length
+
+
+def take(rows: Columns, which: Ints | Mask | slice) -> Columns:
+    if isinstance(which, slice):
+        return {name: column[which] for name, column in rows.items()}
+    places = np.flatnonzero(which) if which.dtype == bool else which
+    return {name: column.take(places) for name, column in rows.items()}
+
+
+def join(first: Columns, *others: Columns) -> Columns:
+    return {name: np.concatenate((column, *(each[name] for each in others))) for name, column in first.items()}
 
 
 class Groups:
@@ -79,6 +94,19 @@ def changes(values: Ints) -> Mask:
     differs = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=differs[1:])
     return differs
+
+
+def distinct(hashes: Ints) -> tuple[Ints, Ints]:
+    """The last row with each hash, and each row's place among those. It needs no sort, so a few hashes come twice."""
+    rows, bits = np.arange(len(hashes)), max(len(hashes).bit_length() + 1, 16)
+    slots, last = hashes >> 32 & (1 << bits) - 1, np.empty(1 << bits, np.int32)
+    last[slots] = rows
+    like = last.take(slots).astype(np.int64)
+    clashes = np.flatnonzero(hashes.take(like) != hashes)
+    like[clashes] = clashes
+    chosen = np.flatnonzero(like == rows)
+    rows[chosen] = np.arange(len(chosen))
+    return chosen, rows.take(like)
 
 
 def among(hashes: Ints, wanted: Ints) -> Mask:

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, typed, without
+from feeds.access_logs.fields import typed, without
 from feeds.access_logs.formats import JSON_FORMATS, TIME, W3C_NAMES, Format
+from feeds.access_logs.texts import ascii_only
 from feeds.access_logs.w3c import decode_agents
 
 _ENVELOPE_KEYS = ("log", "message", "MESSAGE")  # Docker, log shippers and journald

@@ -11,12 +11,16 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from feeds.access_logs.classify import classify, no_requests
+from feeds.access_logs.classify import classify
 from feeds.access_logs.common_log import split_at_quotes, split_rest
-from feeds.access_logs.fields import ascii_only, matched, typed, without
+from feeds.access_logs.dimensions import Texts
+from feeds.access_logs.fields import matched, typed, without
 from feeds.access_logs.formats import FIELDS, TEXT_FORMATS
+from feeds.access_logs.groups import join, take
 from feeds.access_logs.json_lines import CADDY_MESSAGE, Objects, as_text
+from feeds.access_logs.lines import Lines
 from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
+from feeds.access_logs.texts import ascii_only
 from feeds.access_logs.w3c import read_w3c
 from feeds.access_logs.wrappers import open_envelopes, unwrap_text
 from feeds.errors import FeedError
@@ -49,10 +53,11 @@ _PRIVATE = (
 def parse(block: Block, rules: Rules) -> Parsed:
     """A pure function, which runs on any thread or machine."""
     account = Account()
-    tables = read(block, rules.options.pattern, account)
-    parts = [part for table in tables for part in classify(table, block.host, rules, account)]
-    table = pl.concat([no_requests(rules.whole_site), *parts], how="diagonal", rechunk=True)
-    return Parsed(table.drop("line")[np.argsort(table["line"].to_numpy(), kind="stable")], account)
+    texts, tables = Texts(), read(block, rules.options.pattern, account)
+    parts = [classify(Lines(table, block.host), rules, account, texts) for table in tables]
+    if len(parts) > 1:
+        parts = [take(joined := join(*parts), np.argsort(joined["line"], kind="stable"))]
+    return Parsed({name: column for part in parts for name, column in part.items() if name != "line"}, texts, account)
 
 
 def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFrame]:

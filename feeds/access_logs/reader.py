@@ -13,6 +13,7 @@ import numpy as np
 from feeds.access_logs import blocks
 from feeds.access_logs.checkpoints import Checkpoints
 from feeds.access_logs.fingerprints import Checkpoint
+from feeds.access_logs.groups import Columns
 from feeds.access_logs.repeats import Hashes, line_hashes
 from feeds.access_logs.requests import Account, Block, Parsed, Rules
 from feeds.access_logs.sniff import how_to_read
@@ -23,11 +24,10 @@ from feeds.feed import Controls
 from feeds.periods import HOUR_SECONDS
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from feeds.access_logs.spool import Spool
 
 GARBLED_LINES = 10  # so many unreadable ones at a log's end, and its format has changed
+
 _THREADS = 2  # each holds a block and its columns, so more would cost memory
 _ENOUGH_TO_JUDGE = 100  # new lines of a log that was readable before
 _STEP_BACK_SECONDS = 1800
@@ -163,32 +163,31 @@ class Reader:
         checkpoint.garbled = GARBLED_LINES * garbled if account.requests else checkpoint.garbled + account.unreadable
         self.account.add(account)
         log.account.add(account)
-        if len(parsed.requests):
+        if parsed.requests:
             from feeds.access_logs.spool import Spool
 
             self.spool = Spool(self.rules.options) if self.spool is None else self.spool
-            times = self.spool.add(self._with_instants(parsed.requests, checkpoint))
+            self._place_in_zone(parsed.requests, checkpoint)
+            times = self.spool.add(parsed.requests, parsed.texts)
             for each in sharing:
                 each.checkpoint.widen(times)
         elif self._strict and log.account.unreadable > 100 * _ENOUGH_TO_JUDGE:
             self._check_readable(log)
 
-    def _with_instants(self, requests: "pl.DataFrame", checkpoint: Checkpoint) -> "pl.DataFrame":
+    def _place_in_zone(self, requests: Columns, checkpoint: Checkpoint) -> None:
         """Only the order in which a log was written tells the two passes of a doubled hour apart."""
-        offsets = requests["offset"].to_numpy()
-        if not (zoneless := offsets == NO_ZONE).any():
-            return requests
-        times = requests["time"].to_numpy(writable=True)
-        wall = times[zoneless]
+        if not (zoneless := requests["offset"] == NO_ZONE).any():
+            return
+        wall = requests["time"][zoneless]
         before, last_step = checkpoint.wall or (wall[0], 0)
         steps = np.diff(wall, prepend=before) < -_STEP_BACK_SECONDS
         since = np.append(last_step, wall[steps])[steps.cumsum()]
         checkpoint.wall = [int(wall[-1]), int(since[-1])]
-        if not (zone := self.rules.options.tz):
+        if zone := self.rules.options.tz:
+            requests["time"][zoneless] = to_instants(wall, zone, abs(wall - since) < HOUR_SECONDS).time
+            requests["offset"][zoneless] = 0
+        else:
             self.repeated += wall[steps].tolist()
-            return requests
-        times[zoneless] = to_instants(wall, zone, abs(wall - since) < HOUR_SECONDS).time
-        return requests.with_columns(time=times, offset=np.where(zoneless, np.int32(0), offsets))
 
     def _check_readable(self, log: Log) -> None:
         """A monitor that is under way carries on, and says that it is blind."""
@@ -207,7 +206,7 @@ def parse_blocks(parts: Sequence[Block], rules: Rules) -> list[Result]:
     from feeds.access_logs.parse import parse
 
     parsed = parse(replace(parts[0], text=b"".join(part.text for part in parts)), rules)
-    if len(parts) > 1 and (parsed.account.unreadable or (parsed.requests["offset"] == NO_ZONE).any()):
+    if len(parts) > 1 and (parsed.account.unreadable or NO_ZONE in parsed.requests.get("offset", ())):
         return [result for part in parts for result in parse_blocks([part], rules)]
     if parsed.account.unreadable < GARBLED_LINES:
         return [(parsed, False)]

@@ -7,39 +7,53 @@ from typing import TYPE_CHECKING
 from feeds.options import FeedOptions
 
 if TYPE_CHECKING:
-    import polars as pl
+    from feeds.access_logs.dimensions import Texts
+    from feeds.access_logs.groups import Columns
+    from feeds.batch import Ints, Mask
 
 # The columns of `Parsed.requests`, in the order that the lines were written:
 #
-#   time      Int64    seconds since 1970: an instant, or the wall time where the line has no zone
-#   offset    Int32    the line's UTC offset in seconds, or NO_ZONE
-#   kind      UInt8    one of the kinds below
-#   requests  UInt32   1, save that lines of kind OTHER may be summed within a minute, at the latest one's time
-#   status    UInt16
-#   address   UInt64   hash of the client's address: XXH3 seeded with `Rules.hash_key`, where there is one
-#   client    UInt64   `address` xor the hash of the agent, seeded with the key plus one; "" for a missing one
-#   private   Boolean  the address is missing or not a global one, so it may be a proxy's
-#   anonymous Boolean  the format logs no agent
-#   page      UInt64   hash of the path, without the query
-#   target    UInt64   hash of the path with the query
+#   time       seconds since 1970: an instant, or the wall time where the line has no zone
+#   offset     the line's UTC offset in seconds, or NO_ZONE
+#   kind       one of the kinds below
+#   status
+#   requests   1, save that lines of kind OTHER may be summed within a minute, at the latest one's time
 #
-# With `Rules.whole_site` there are also these, null where the log lacks them:
+# Where page views are counted there are also these:
 #
-#   host      String   in lower case, without the port
-#   path      String   without the query
-#   referrer  String   the referring site's host
-#   agent     String   a short name, such as Googlebot, curl/8.5.0 or Chrome/140
-#   peer      String   the client's address, for the terminal alone
-#   took      Float32  the response time in seconds
-#   post      Boolean  the method is POST
+#   address    hash of the client's address: XXH3 seeded with `Rules.hash_key`, where there is one
+#   client     `address` xor the hash of the agent, seeded with the key plus one; "" for a missing one
+#   private    the address is missing or not a global one, so it may be a proxy's
+#   anonymous  the format logs no agent
+#   page       hash of the path, without the query
+#   target     hash of the path with the query
 #
-# For kind OTHER only time, offset, requests, status and host are filled in.
+# And with `Rules.whole_site` these. The ids are NO_KEY where the log lacks them, and `Parsed.texts` has their names.
+#
+#   host, section, subsection, path, referrer   ids of keys
+#   agent      id of a short name, such as Googlebot, curl/8.5.0 or Chrome/140
+#   took       the response time in seconds, or NaN
+#   post       the method is POST
+#   denied     it is a failed login
+#   probe      it asks for the root with a query
+#
+# Lines that were summed share only their offset, kind, status and host.
 
 PAGE = 0  # a browser's GET of a page, however it was answered
 ACTION = 1  # a browser's request with another method
 MACHINE = 2  # its agent is no browser's
 OTHER = 3  # an asset, a prefetch or a range
 EXCLUDED = 4  # left out by a filter: it shows that the log goes on, and counts nowhere. Summed as OTHER is.
+
+
+def is_served(status: "Ints") -> "Mask":
+    served: Mask = (status // 100 == 2) | (status == 304)
+    return served
+
+
+def is_error(status: "Ints") -> "Mask":
+    failed: Mask = status // 100 == 5
+    return failed
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +103,10 @@ class Account:
         self.first_unreadable = self.first_unreadable or other.first_unreadable
         self.agents_seen |= other.agents_seen
 
+    def take_back(self, reason: str, lines: int) -> None:
+        self.counted -= lines
+        self.filtered[reason] += lines
+
     def __str__(self) -> str:
         most_first = sorted((+self.filtered).items(), key=lambda item: (-item[1], item[0]))
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in most_first)
@@ -101,5 +119,6 @@ class Account:
 
 @dataclass(slots=True)
 class Parsed:
-    requests: "pl.DataFrame"
+    requests: "Columns"  # empty if there are none
+    texts: "Texts"
     account: Account  # its bad line is numbered from the block's start, and has no source yet

@@ -1,31 +1,29 @@
 """Hold the requests at hand, and give them back in order of time, less those whose times cannot be right."""
 
 import os
+import pickle
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from io import BytesIO
 from itertools import pairwise
 from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from feeds.access_logs.requests import EXCLUDED, PAGE, Account
-from feeds.batch import NO_ZONE, Offsets, Stretch
+from feeds.access_logs.dimensions import Texts
+from feeds.access_logs.groups import Columns, changes, join, take
+from feeds.access_logs.requests import EXCLUDED, PAGE, Account, is_error, is_served
+from feeds.batch import NO_ZONE, Mask, Offsets, Stretch
 from feeds.errors import FeedError
 from feeds.options import FeedOptions
-from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, WEEK_SECONDS, check_span, from_seconds
+from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, QUARTER_SECONDS, WEEK_SECONDS, check_span, from_seconds
 
 CHUNK_ROWS = 60_000
 _MEMORY_BYTES = 16 << 20
 _YEAR_SECONDS = 366 * DAY_SECONDS
 _ABSURD_SECONDS = 10 * _YEAR_SECONDS
 _FEW_LINES = 10
-_QUARTER_HOUR = 900
-
-_TIME, _ZONELESS = pl.col("time"), pl.col("offset") == NO_ZONE
 
 
 class _Part(NamedTuple):
@@ -41,7 +39,7 @@ class Spool:
         self._bytes = 0
         self._parts: list[_Part] = []
         self._lines: Counter[tuple[int, bool]] = Counter()  # by the day, and by whether the time has no zone
-        self._set_aside: dict[str, pl.Expr] = {}  # by reason
+        self._set_aside: dict[str, Callable[[Columns], Mask]] = {}  # by reason
         self.extent: Stretch | None = None  # of the lines so far
         self.zoneless: bool | None = None  # what most lines are, once they have been checked
 
@@ -49,16 +47,17 @@ class Spool:
         if self._file:
             self._file.close()
 
-    def add(self, requests: pl.DataFrame) -> Stretch:
+    def add(self, requests: Columns, texts: Texts) -> Stretch:
         """Return their earliest and latest times."""
-        times, zoneless = requests["time"].to_numpy(), requests["offset"].to_numpy() == NO_ZONE
+        times, zoneless = requests["time"], requests["offset"] == NO_ZONE
         first, last = int(times.min()), int(times.max())
-        keys = (times // DAY_SECONDS - first // DAY_SECONDS) * 2 + zoneless
-        lines = np.bincount(keys, requests["requests"].to_numpy())
-        for key in np.flatnonzero(lines).tolist():
-            self._lines[(first // DAY_SECONDS + key // 2) * DAY_SECONDS, bool(key % 2)] += int(lines[key])
-        requests.write_ipc(packed := BytesIO(), compat_level=pl.CompatLevel.oldest())  # the smaller layout
-        self._parts.append(_Part(first, last, self._put(packed.getvalue())))
+        starts = np.flatnonzero(changes(times // DAY_SECONDS) | changes(zoneless))
+        lines = np.add.reduceat(requests["requests"], starts, dtype=np.int64)
+        for time, is_zoneless, count in zip(
+            times[starts].tolist(), zoneless[starts].tolist(), lines.tolist(), strict=True
+        ):
+            self._lines[time - time % DAY_SECONDS, is_zoneless] += count
+        self._parts.append(_Part(first, last, self._put(pickle.dumps((requests, texts), pickle.HIGHEST_PROTOCOL))))
         self.extent = min(first, (self.extent or (first,))[0]), max(last + 1, (self.extent or (last,))[-1])
         return first, last
 
@@ -72,37 +71,46 @@ class Spool:
         if odd := lines.total() - without if zoneless else without:
             if odd > max(1, lines.total() // 100):
                 raise FeedError("some lines give a time zone and others give none: name the zone of those with --tz")
-            aside["with a time zone" if zoneless else "with no time zone"] = _ZONELESS.ne(zoneless)
+            aside["with a time zone" if zoneless else "with no time zone"] = lambda rows: (
+                (rows["offset"] == NO_ZONE) != zoneless
+            )
         days = {day: count for (day, bare), count in sorted(lines.items()) if bare == zoneless}
         if now is not None and self.extent and self.extent[1] > (limit := now + WEEK_SECONDS):
-            aside["dated in the future"] = _TIME.gt(limit)
+            aside["dated in the future"] = lambda rows: rows["time"] > limit
             days = {day: count for day, count in days.items() if day <= limit}
         if outlying := _outlying(days, known, now):
-            aside["dated years from the rest"] = (_TIME // DAY_SECONDS * DAY_SECONDS).is_in(outlying)
+            aside["dated years from the rest"] = lambda rows: np.isin(
+                rows["time"] // DAY_SECONDS * DAY_SECONDS, outlying
+            )
         if self.extent and (met := [each for each in expired if each[0] < self.extent[1] and each[1] > self.extent[0]]):
-            within = (_TIME.is_between(first, end, "left") for first, end in met)
-            aside["dated within logs that were counted long ago"] = pl.any_horizontal(within)
+            bounds = np.ravel(met)
+            aside["dated within logs that were counted long ago"] = lambda rows: (
+                bounds.searchsorted(rows["time"], "right") % 2 == 1
+            )
         if kept := sorted({*days} - {*outlying}):
             first, last = from_seconds(kept[0], None), from_seconds(kept[-1], None)
             check_span(first, last, self._options.every or HOUR, "the logs")
 
-    def chunks(self, account: Account, breaks: Sequence[int] = ()) -> Iterator[pl.DataFrame]:
+    def chunks(self, account: Account, breaks: Sequence[int] = ()) -> Iterator[tuple[Columns, Texts]]:
         """Whole minutes in order of time. None reaches across a break. What is set aside goes into the account."""
         parts, held, rows = sorted(self._parts, key=lambda part: part[:2]), [], 0
-        starts = [part.first - part.first % MINUTE_SECONDS for part in parts[1:]]
-        for part, later in zip(parts, [*starts, None], strict=True):
-            held.append(self._kept(pl.read_ipc(BytesIO(self._get(part.place))), account))
-            rows += len(held[-1])
-            if rows >= CHUNK_ROWS or later is None:
-                requests = pl.concat(held, rechunk=True)
-                if not requests["time"].is_sorted():
-                    requests = requests.sort("time", maintain_order=True)
-                times = requests["time"].to_numpy()
-                ready = len(times) if later is None else int(times.searchsorted(later))
-                cuts = sorted({0, ready, *np.minimum(times.searchsorted(breaks), ready).tolist()})
-                yield from (requests[start:end] for start, end in pairwise(cuts))
+        starts, named = [part.first - part.first % MINUTE_SECONDS for part in parts[1:]], list[tuple[int, Texts]]()
+        for part, later in zip(parts, [*starts, 1 << 62], strict=True):
+            requests, texts = pickle.loads(self._get(part.place))
+            held.append(self._kept(requests, account))
+            named.append((part.last, texts))
+            rows += len(held[-1]["time"])
+            if rows >= CHUNK_ROWS or part is parts[-1]:
+                requests, texts = join(*held), Texts([each for _, some in named for each in some.parts])
+                if (requests["time"][1:] < requests["time"][:-1]).any():
+                    requests = take(requests, np.argsort(requests["time"], kind="stable"))
+                times = requests["time"]
+                ready = int(times.searchsorted(later))
+                for start, end in pairwise(sorted({0, ready, *np.minimum(times.searchsorted(breaks), ready).tolist()})):
+                    yield take(requests, slice(start, end)), texts
                 # What is carried over is sorted again only once as much more has come.
-                held, rows = [requests[ready:]], min(0, CHUNK_ROWS - (len(times) - ready))
+                held, rows = [take(requests, slice(ready, None))], min(0, CHUNK_ROWS - (len(times) - ready))
+                named = [(last, texts) for last, texts in named if last >= later]
 
     def _put(self, packed: bytes) -> bytes | tuple[int, int]:
         """In memory up to a bound, and also when the disk is full."""
@@ -120,23 +128,23 @@ class Spool:
         assert self._file
         return os.pread(self._file.fileno(), *place)
 
-    def _kept(self, requests: pl.DataFrame, account: Account) -> pl.DataFrame:
-        status = pl.col("status")
-        counts = {"requests": pl.col("kind") != EXCLUDED, "errors": (pl.col("kind") != EXCLUDED) & (status // 100 == 5)}
-        views = (pl.col("kind") == PAGE) & ((status // 100 == 2) | (status == 304))
-        for reason, which in self._set_aside.items():
-            counted = int(requests.filter(which & counts.get(self._options.metric, views))["requests"].sum())
-            account.counted -= counted
-            account.filtered[reason] += counted
-            requests = requests.filter(~which)
+    def _kept(self, requests: Columns, account: Account) -> Columns:
+        for reason, is_aside in self._set_aside.items():
+            kind, status, aside = requests["kind"], requests["status"], is_aside(requests)
+            counts = {"requests": kind != EXCLUDED, "errors": (kind != EXCLUDED) & is_error(status)}
+            was_counted = counts.get(self._options.metric, (kind == PAGE) & is_served(status))
+            account.take_back(reason, int(requests["requests"][aside & was_counted].sum()))
+            requests = take(requests, ~aside)
         return requests
 
 
-def offsets_of(requests: pl.DataFrame) -> Offsets:
-    """By the quarter of an hour, of requests in order of time."""
-    quarter = (_TIME // _QUARTER_HOUR).alias("quarter")
-    rows = requests.group_by(quarter, "offset").agg(_TIME.min(), pl.col("requests").sum()).sort("time", "offset")
-    return Offsets(*(rows[name].cast(pl.Int64).to_numpy() for name in ("time", "offset", "requests")))
+def offsets_of(requests: Columns) -> Offsets:
+    """Of each run with one offset within a quarter of an hour, for requests in order of time."""
+    time, offset = requests["time"], requests["offset"]
+    starts = np.flatnonzero(changes(time // QUARTER_SECONDS) | changes(offset))
+    return Offsets(
+        time[starts], offset[starts].astype(np.int64), np.add.reduceat(requests["requests"], starts, dtype=np.int64)
+    )
 
 
 def _outlying(lines: dict[int, int], known: Stretch | None, now: int | None) -> list[int]:

@@ -4,21 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from feeds.access_logs.groups import among
-from feeds.batch import Ints, Mask
+from feeds.access_logs.groups import Columns, among, join, take
+from feeds.batch import Ints
 from feeds.feed import Changes
-
-Columns = dict[str, Ints]
-
-
-def take(rows: Columns, which: Ints | Mask | slice) -> Columns:
-    if isinstance(which, np.ndarray) and which.dtype == bool:
-        which = np.flatnonzero(which)
-    return {name: column[which] for name, column in rows.items()}
-
-
-def join(first: Columns, second: Columns) -> Columns:
-    return {name: np.concatenate((column, second[name])) for name, column in first.items()}
 
 
 def by_key(rows: Columns) -> Ints:

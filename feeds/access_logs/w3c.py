@@ -6,8 +6,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from feeds.access_logs.fields import ascii_only, matched, per_value, typed
+from feeds.access_logs.fields import matched, typed
 from feeds.access_logs.formats import W3C_DEFAULTS, W3C_NAMES
+from feeds.access_logs.texts import Coded, ascii_only
 
 # A request's text can spell the directive too, but that comes after its path.
 _HEADER = r"^(?:[^ \t]|[ \t]+[^/ \t])*?[ \t]*#Fields:([0-9A-Za-z_ \t().-]*)"
@@ -41,8 +42,9 @@ def decode_agents(table: pl.DataFrame) -> pl.DataFrame:
 
     if "agent" not in table.columns:
         return table
+    agents = Coded.of(table["agent"])
     return table.with_columns(
-        agent=per_value(table["agent"], lambda each: pl.Series(map(plain, each), dtype=pl.String))
+        agent=pl.Series([each and plain(each) for each in agents.texts], dtype=pl.String)[agents.codes]
     )
 
 

@@ -8,42 +8,38 @@ import polars as pl
 
 from feeds import batch
 from feeds.access_logs.behaviour import Flag, Window, has
-from feeds.access_logs.counted import Counted, Metrics, column, summed
-from feeds.access_logs.dimensions import NO_KEY, PLACES, OwnNames, PathNames, keys_named, places, status_ids, text_ids
-from feeds.access_logs.evidence import People, WorkingPaths, failed_logins
-from feeds.access_logs.groups import Groups
-from feeds.access_logs.requests import MACHINE, PAGE, Rules
-from feeds.access_logs.stored_rows import Columns
+from feeds.access_logs.counted import Counted, Metrics, summed
+from feeds.access_logs.dimensions import NO_KEY, PLACES, Texts, rows_of, status_ids, text_ids
+from feeds.access_logs.evidence import People, WorkingPaths
+from feeds.access_logs.groups import Columns, Groups
+from feeds.access_logs.naming import OwnNames, PathNames, keys_named
+from feeds.access_logs.requests import MACHINE, PAGE, Rules, is_error, is_served
 from feeds.batch import Ints, Key, Mask, Rows
-from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS
+from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, QUARTER_SECONDS
 
 
 class WholeSite:
     def __init__(self, rules: Rules, checkpoints: Mapping[str, bytes] | None) -> None:
         self._hash_key = rules.hash_key
         self._all_requests = rules.options.metric == "requests"
-        self._page_seconds = gcd(int((rules.options.every or HOUR).total_seconds()), 15 * MINUTE_SECONDS)
+        self._page_seconds = gcd(int((rules.options.every or HOUR).total_seconds()), QUARTER_SECONDS)
         self._names, self._paths, self._own = PathNames(checkpoints), WorkingPaths(checkpoints), OwnNames(checkpoints)
         self.tables = (self._names.stored, self._paths.served, self._paths.missing, self._own.stored)
 
-    def keys(self, requests: pl.DataFrame, new: Columns) -> Columns:
-        """The new rows' ids, and their flags with how each was answered."""
-        keys = places(requests["path"], new["page"], text_ids(requests["host"], "host", self._hash_key), self._hash_key)
-        kind, status = column(requests, "kind"), column(requests, "status")
+    def flag_answers(self, new: Columns) -> None:
+        """Adds to the new rows' flags how each was answered."""
+        kind, status, flags = new["kind"], new["status"], new["flags"]
         counts = (kind == PAGE) | self._all_requests
-        served = counts & ((status // 100 == 2) | (status == 304))
+        served = counts & is_served(status)
         missed = counts & ((status == 403) | (status == 404) | (status == 410))
-        # The root answers any query, so a miss on one, such as a scanner's /?author=9, says nothing of the root.
-        probes = (requests["path"] == "/").fill_null(False).to_numpy() & (new["target"] != new["page"])
-        broken = self._paths.broken(new | keys, served, missed & ~probes)
-        flags = new["flags"] | served * Flag.SERVED
+        broken = self._paths.broken(new, served, missed & ~new["probe"])
+        flags |= served * Flag.SERVED
         flags[missed & ~broken] |= Flag.MISS
-        flags[broken | (status >= 500)] |= Flag.FAILURE
+        flags[broken | is_error(status)] |= Flag.FAILURE
         flags[kind == MACHINE] |= Flag.SCRAPER
-        return keys | {"referrer": text_ids(requests["referrer"], "referrer", self._hash_key), "flags": flags}
 
     def count(
-        self, every: pl.DataFrame, totals: Metrics, chosen: Ints, requests: pl.DataFrame, window: Window
+        self, every: Columns, totals: Metrics, chosen: Ints, requests: Columns, window: Window, texts: Texts
     ) -> Counted:
         """`totals` are those of every request. The `chosen` among them are `requests`, and the window's new rows."""
         people, new, first_new = People(window, self._all_requests), window.new, window.first_new
@@ -51,50 +47,50 @@ class WholeSite:
         parts = list(self._by_place(requests, window, people))
 
         failed = people.failures(window.rows["section"])
-        statuses = status_ids(column(requests, "status"), new["section"]) * failed
+        statuses = status_ids(requests["status"], new["section"]) * failed
         parts.append(summed(new["time"], statuses, {batch.FAILED: failed}))
 
-        self._flag_referred(requests["host"], window, people)
+        self._flag_referred(window, people, texts)
         referrers = window.rows["referrer"] * has(window.rows["flags"], Flag.REFERRED)
         sessions = np.pad(people.sessions(referrers), (first_new, 0))
         parts.append(
             summed(window.rows["time"], referrers, {batch.PAGES: window.page_changes(), batch.SESSIONS: sessions})
         )
 
-        machines = column(every, "kind") == MACHINE
+        machines = every["kind"] == MACHINE
         machines[chosen] = known
-        time, totals = column(every, "time"), {**totals, batch.MACHINES: machines}
-        by_machines = every.select("address", "peer", pl.col("agent").fill_null("unknown agent")).filter(machines)
-        agents = text_ids(by_machines["agent"], "machine", self._hash_key)
+        time, totals, agents = every["time"], {**totals, batch.MACHINES: machines}, every["agent"][machines]
         parts.append(summed(time, None, totals))
-        parts.append(summed(time, text_ids(every["host"], "host", self._hash_key), totals))
+        parts.append(summed(time, every["host"], totals))
         parts.append(summed(time[machines], agents, {batch.MACHINES: machines[machines]}))
 
         def names(ids: Ints) -> dict[int, Key]:
-            visited = new["host"] * (has(new["flags"], Flag.SERVED) & ~known)
+            visited, failures = new["host"] * (has(new["flags"], Flag.SERVED) & ~known), rows_of(ids, statuses)
+            answers = (each[failures].tolist() for each in (statuses, requests["status"], new["section"]))
             return (
-                self._names.of(ids, new, requests["path"])
-                | keys_named(ids, visited, "host", requests["host"])
-                | keys_named(ids, referrers[first_new:], "referrer", requests["referrer"])
-                | keys_named(ids, agents, "machine", by_machines["agent"])
-                | keys_named(ids, statuses, "status", requests["status"], new["section"])
+                self._names.of(ids, new, texts)
+                | keys_named(ids, visited, "host", texts)
+                | keys_named(ids, referrers[first_new:], "referrer", texts)
+                | keys_named(ids, agents, "machine", texts)
+                | {key: Key("status", str(status), section) for key, status, section in zip(*answers, strict=True)}
             )
 
-        return Counted(Rows.joined(parts), names=names, addresses=_busiest_addresses(by_machines, agents))
+        addresses = _busiest_addresses(agents, every["address"][machines], texts)
+        return Counted(Rows.joined(parts), names=names, addresses=addresses)
 
-    def _by_place(self, requests: pl.DataFrame, window: Window, people: People) -> Iterator[Rows]:
+    def _by_place(self, requests: Columns, window: Window, people: People) -> Iterator[Rows]:
         rows, new, first_new, pages = window.rows, window.new, window.first_new, window.page_changes()
         taken_back = np.flatnonzero(pages[:first_new])
-        took = requests["took"].to_numpy()
+        took = requests["took"]
         timed = took >= 0
         log_time = np.rint(100 * np.log1p(1000 * np.where(timed, took, 0).clip(max=DAY_SECONDS))).astype(np.int32)
         everywhere = {
             batch.PAGES: pages[first_new:] > 0,
             batch.ACTIVE: new["flags"] & (Flag.VIEW | Flag.KNOWN) == Flag.VIEW,
-            batch.DENIED: failed_logins(requests),
+            batch.DENIED: requests["denied"],
         }
         # The site's and the hosts' own requests are counted with the assets and the machines.
-        by_path = {batch.REQUESTS: np.ones(len(took), bool), batch.ERRORS: column(requests, "status") >= 500}
+        by_path = {batch.REQUESTS: np.ones(len(took), bool), batch.ERRORS: is_error(requests["status"])}
         for place in ("site", *(place for place in PLACES if rows[place].any())):
             key = np.zeros(len(pages), np.int64) if place == "site" else rows[place]
             metrics: dict[int, Ints | Mask] = {**everywhere, batch.FAILED: people.failures(key)}
@@ -111,7 +107,7 @@ class WholeSite:
             for part, added in (slice(first_new, None), metrics), (taken_back, {batch.PAGES: pages[taken_back]}):
                 yield summed(rows["time"][part], None if place == "site" else key[part], added, seconds)
 
-    def _flag_referred(self, hosts: pl.Series, window: Window, people: People) -> None:
+    def _flag_referred(self, window: Window, people: People, texts: Texts) -> None:
         """Flags the new views that came from another site."""
         rows, first_new, served = window.rows, window.first_new, people.served
         moved_on = Groups(rows["client"][served]).earlier(rows["path"][served]) != rows["path"][served]
@@ -121,14 +117,16 @@ class WholeSite:
         score = np.where(people.proxied[served], -1 * (rows["host"][served] != NO_KEY), np.where(landed, -2, moved_on))
         votes = {"key": rows["referrer"][served], "score": score, "time": rows["time"][served]}
         firsts = np.sort(Groups(rows["host"][served]).firsts())
-        own = text_ids(hosts.gather(served[firsts] - first_new).str.strip_prefix("www."), "referrer", self._hash_key)
+        hosts = [host.removeprefix("www.") or None for host in texts.of(rows["host"][served[firsts]])]
+        own = text_ids(pl.Series(hosts, dtype=pl.String), "referrer", self._hash_key)
         rows["flags"][served[self._own.outside(votes, own, firsts)]] |= Flag.REFERRED
 
 
-def _busiest_addresses(by_machines: pl.DataFrame, agents: Ints) -> dict[int, str]:
+def _busiest_addresses(agents: Ints, addresses: Ints, texts: Texts) -> dict[int, str]:
     """For each agent, the address that made most of its requests, if one did."""
-    clients, by_agent = Groups(agents ^ column(by_machines, "address")), Groups(agents)
+    clients, by_agent = Groups(agents ^ addresses), Groups(agents)
     firsts = clients.firsts()
     firsts = firsts[2 * clients.sizes() > by_agent.sizes()[by_agent.labels()[firsts]]]
-    peers = zip(agents[firsts].tolist(), by_machines["peer"].gather(firsts), strict=True)
-    return {agent: peer for agent, peer in peers if peer}
+    return {
+        agent: peer for agent, peer in zip(agents[firsts].tolist(), texts.of(addresses[firsts]), strict=True) if peer
+    }

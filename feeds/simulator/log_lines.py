@@ -1,11 +1,15 @@
-"""The made-up site's requests as nginx's combined log, with `$request_time` at the end."""
+"""The made-up site's requests as nginx's combined log, with `$request_time` at the end, or as that log is parsed."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 
+import numpy as np
 import polars as pl
 
+from feeds.access_logs.dimensions import Texts, key_ids, places
+from feeds.access_logs.groups import SCATTER, Columns
 from feeds.access_logs.requests import ACTION, OTHER
+from feeds.access_logs.texts import Coded, hash_texts
 from feeds.simulator.traffic import SimulatedObservation
 from feeds.simulator.visits import AGENTS, PATHS, peers, visits
 
@@ -42,3 +46,24 @@ def _lines(requests: pl.DataFrame, zone: str) -> pl.DataFrame:
     target = pl.when(column("kind") == OTHER).then(len(PATHS) + asset).otherwise("path")
     line = pl.concat_str("before", pl.lit(pl.Series(PATHS + _ASSETS)).gather(target), "after")
     return parts.explode("nth").select("time", line=line)
+
+
+def as_parsed(requests: pl.DataFrame) -> tuple[Columns, Texts]:
+    """What `feeds.access_logs.requests` lists, without writing the lines and reading them back."""
+    rows, texts = {name: requests[name].to_numpy() for name in ("time", "kind", "requests", "status", "took")}, Texts()
+    paths = Coded(pl.Series(PATHS), requests["path"].to_numpy())
+    agents = Coded(pl.Series(list(AGENTS.values())), requests["agent"].to_numpy())
+    referrers = Coded.of(requests["referrer"]).map(lambda names: names.str.strip_prefix("www."))
+    page, client = paths.spread(hash_texts(paths.texts, None)), requests["visitor"].to_numpy() * SCATTER
+    texts.add(client, requests.select(peers(pl.col("visitor"))).to_series())
+    rows |= {
+        "address": client,
+        "client": client * SCATTER,
+        "page": page,
+        "target": page,
+        "post": rows["kind"] == ACTION,
+    }
+    rows |= dict.fromkeys(("private", "anonymous", "probe"), np.zeros(len(page), bool))
+    rows |= {"referrer": key_ids(referrers, "referrer", None, texts), "agent": key_ids(agents, "machine", None, texts)}
+    rows["denied"] = rows["status"] == 401
+    return rows | places(paths, page, np.zeros_like(page), None, texts), texts

@@ -19,12 +19,13 @@ class SimulatedSite(Feed):
         # They load polars, which the dashboard's first frame need not wait for.
         from feeds.access_logs.audience import Audience
         from feeds.access_logs.requests import Rules
-        from feeds.simulator.visits import as_parsed, visits
+        from feeds.simulator.log_lines import as_parsed
+        from feeds.simulator.visits import visits
 
         audience = Audience(Rules(self.options, self.controls.whole_site))
         first = None
         for requests, stretch, periods in visits(self.simulator, self.simulator.seed):
-            counted = audience.count(as_parsed(requests))
+            counted = audience.count(*as_parsed(requests))
             first = stretch[0] if first is None else first
             yield LogBatch(
                 rows=counted.rows,

@@ -227,24 +227,3 @@ def _with_fault(requests: pl.DataFrame, piece: _Piece, fault: Incident, random: 
         slower = fault.factor if fault.factor > 1 else _SLOWER
         return requests.with_columns(took=pl.col("took") * pl.when(struck).then(slower).otherwise(1))
     return requests.remove(struck & (pl.col("chance") >= fault.factor))
-
-
-def as_parsed(requests: pl.DataFrame) -> pl.DataFrame:
-    """The columns that `feeds.access_logs.requests` lists, without writing the lines and reading them back."""
-    paths = pl.lit(pl.Series(PATHS))
-    page = paths.hash().gather(pl.col("path"))
-    return requests.select(
-        *("time", "kind", "requests", "status", "took"),
-        referrer=pl.col("referrer").str.strip_prefix("www."),
-        address=pl.col("visitor").hash(),
-        client=pl.col("visitor").hash(1),
-        private=False,
-        anonymous=False,
-        page=page,
-        target=page,
-        post=pl.col("kind") == ACTION,
-        host=pl.lit(None, pl.String),
-        path=paths.gather(pl.col("path")),
-        agent=pl.lit(pl.Series(list(AGENTS.values()))).gather(pl.col("agent")),
-        peer=peers(pl.col("visitor")),
-    )

@@ -1,5 +1,6 @@
 """The entry point, where every error becomes one line and an exit code."""
 
+import atexit
 import gc
 import io
 import os
@@ -34,7 +35,8 @@ _INTERRUPTED = 130
 def main() -> NoReturn:
     # No matrix here is large enough to share out, and starting the threads takes longer than loading numpy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(20_000)  # imports make many objects and no garbage, so frequent collections only slow them
+    gc.set_threshold(100_000)  # imports make many objects and no garbage, so frequent collections only slow them
+    atexit.register(gc.freeze)  # and the last ones would find nothing that matters
     if instruction := os.environ.get(_COMPLETE):
         from click.shell_completion import shell_complete
 

@@ -3,10 +3,11 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from feeds.access_logs.parse import parse
-from feeds.access_logs.requests import EXCLUDED, PAGE, Block, Rules
+from feeds.access_logs.requests import EXCLUDED, PAGE, Account, Block, Rules
 from feeds.options import FeedOptions
 
 START = datetime(2026, 3, 17, 10, tzinfo=UTC)
@@ -66,8 +67,23 @@ def text(lines):
     return "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
 
 
+class Found(NamedTuple):
+    requests: pl.DataFrame
+    account: Account
+
+
+def readable(found):
+    """With the texts in place of the ids."""
+    rows = found.requests or dict.fromkeys(("time", "offset", "kind", "status", "requests", "client"), np.zeros(0, int))
+    columns = {name: pl.Series(column, nan_to_null=True) for name, column in rows.items()}
+    named = {"host": "host", "path": "path", "referrer": "referrer", "agent": "agent", "peer": "address"}
+    for name, ids in named.items() if "host" in rows else ():
+        columns[name] = pl.Series(found.texts.of(rows[ids]), dtype=pl.String).replace(["", "unknown agent"], None)
+    return Found(pl.DataFrame(columns), found.account)
+
+
 def parsed(lines, whole_site=False, key=None, **options):
-    return parse(Block(text(lines)), Rules(FeedOptions(**options), whole_site, key))
+    return readable(parse(Block(text(lines)), Rules(FeedOptions(**options), whole_site, key)))
 
 
 def first(line, **options):

@@ -7,6 +7,7 @@ import pytest
 
 from feeds.access_logs import audience as audience_module
 from feeds.access_logs.audience import Audience
+from feeds.access_logs.groups import take
 from feeds.access_logs.parse import parse
 from feeds.access_logs.requests import Block, Rules
 from feeds.batch import LOG_METRICS, SITE, Key, dimension_of
@@ -44,12 +45,14 @@ class Run:
     def __init__(self, hits, *, chunk=None, restart=False, whole_site=True, in_order=True, **options):
         rules = Rules(FeedOptions(**options), whole_site, hash_key=7)
         hits = sorted(hits, key=lambda hit: int(hit.second)) if in_order else hits
-        requests = parse(Block("".join(hit.line() + "\n" for hit in hits).encode()), rules).requests
+        found = parse(Block("".join(hit.line() + "\n" for hit in hits).encode()), rules)
         self.cells, self.views, self.names, self.addresses, self.stored = Counter(), Counter(), {}, {}, {}
         self.taken_out, self.evidence_taken_back = 0, False
         audience = Audience(rules, self.stored)
-        for part in requests.iter_slices(chunk or len(requests)):
-            self._add(audience.count(part.sort("time", maintain_order=True)))
+        time = found.requests["time"]
+        for start in range(0, len(time), chunk := chunk or len(time)):
+            part = take(found.requests, start + np.argsort(time[start : start + chunk], kind="stable"))
+            self._add(audience.count(part, found.texts))
             self.stored = {name: data for name, data in (self.stored | audience.checkpoints()).items() if data}
             audience = Audience(rules, self.stored) if restart else audience
 

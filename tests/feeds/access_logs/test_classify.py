@@ -10,12 +10,12 @@ from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 from xxhash import xxh3_64_intdigest
 
 from feeds.access_logs.agents import are_machines
-from feeds.access_logs.classify import hash_texts
 from feeds.access_logs.parse import parse
 from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, OTHER, PAGE, Block, Rules
+from feeds.access_logs.texts import hash_texts
 from feeds.errors import FeedError
 from feeds.options import FeedOptions
-from tests.feeds.access_logs.hits import FIREFOX, GOOGLEBOT, HITS, START, Hit, at, counts, first, parsed, text
+from tests.feeds.access_logs.hits import FIREFOX, GOOGLEBOT, HITS, START, Hit, at, counts, first, parsed, readable, text
 from tests.feeds.access_logs.test_formats import caddy
 
 WEBKIT = "AppleWebKit/537.36 (KHTML, like Gecko)"
@@ -149,7 +149,7 @@ def test_each_filter_accounts_for_what_it_leaves_out():
 
 def test_the_files_name_gives_the_host_where_the_line_does_not():
     block = Block(text([HITS[0], f"a.example {HITS[2]}", f"192.0.2.8:80 {HITS[5]}"]), host="b.example")
-    hosts = parse(block, Rules(FeedOptions(), whole_site=True)).requests["host"]
+    hosts = readable(parse(block, Rules(FeedOptions(), whole_site=True))).requests["host"]
     assert hosts.to_list() == ["b.example", "a.example", "b.example"]
 
 
@@ -180,7 +180,11 @@ def test_keyed_hashes_are_those_of_the_state_file():
         return xxh3_64_intdigest(client.encode(), 41) ^ xxh3_64_intdigest(agent.encode(), 42)
 
     rows = parsed([HITS[2], HITS[9].common, Hit(START, "-")], key=41).requests
-    assert rows["client"].to_list() == [stored("192.0.2.2", FIREFOX), stored("2001:db8::5", ""), stored("", FIREFOX)]
+    assert rows["client"].reinterpret(signed=False).to_list() == [
+        stored("192.0.2.2", FIREFOX),
+        stored("2001:db8::5", ""),
+        stored("", FIREFOX),
+    ]
     assert rows.select("page", "target").row(0) == tuple(hash_texts(pl.Series(["/pricing", HITS[2].path]), 41))
 
 

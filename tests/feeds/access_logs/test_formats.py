@@ -18,7 +18,7 @@ from feeds.access_logs.sniff import how_to_read, looks_like_log
 from feeds.batch import NO_ZONE
 from feeds.errors import FeedError
 from feeds.options import FeedOptions
-from tests.feeds.access_logs.hits import FIREFOX, HITS, RIGHT, START, Hit, at, counts, first, parsed, text
+from tests.feeds.access_logs.hits import FIREFOX, HITS, RIGHT, START, Hit, at, counts, first, parsed, readable, text
 
 
 def caddy(hit, **more):
@@ -192,7 +192,7 @@ WRAPPERS = {
 
 # The time, status, path, client, agent, host and response time in each format's sample.
 SAMPLES = {
-    "common and combined": ("2000-10-10T20:55:36", 200, None, None, None, None, None),  # an image
+    "common and combined": ("2000-10-10T20:55:36", 200, "/apache_pb.gif", "127.0.0.1", "Mozilla/4.08", None, None),
     "AWS load balancers": ("2018-07-02T22:23:00", 200, "/", "192.168.131.39", "curl/7.46.0", "www.example.com", 0.048),
     "HAProxy": ("2009-02-06T12:14:14", 200, "/index.html", "10.0.1.2", None, None, 0.109),
     "Envoy and Istio": ("2016-04-15T20:17:00", 204, "/api/v1/locations", "10.0.35.28", "nsq2http", "locations", 0.226),
@@ -259,7 +259,7 @@ def test_a_repeated_message_counts_each_time_up_to_a_limit():
 
 def test_mixed_formats_give_the_rows_that_each_line_gives_alone():
     lines = [FORMATS[name](hit) for hit in HITS[:4] for name in FORMATS] + ["junk", '{"a": }', "{" * 9999 + "}"]
-    alone = pl.concat(parsed([line], whole_site=True).requests for line in lines)
+    alone = pl.concat(parsed([line], whole_site=True).requests for line in lines[:-3])
     together = parsed(lines, whole_site=True)
     assert together.requests.filter(pl.col("kind") <= MACHINE).equals(alone.filter(pl.col("kind") <= MACHINE))
     assert (together.requests["requests"].sum(), together.account.unreadable) == (len(lines) - 3, 3)
@@ -484,7 +484,7 @@ def test_telling_a_log_from_counts_loads_nothing_heavy():
 
 def test_the_work_can_be_sent_to_another_process():
     function, block, rules = pickle.loads(pickle.dumps((parse, Block(text(HITS)), Rules(FeedOptions(), True, 7))))
-    assert pickle.loads(pickle.dumps(function(block, rules))).requests.equals(parsed(HITS, True, 7).requests)
+    assert readable(pickle.loads(pickle.dumps(function(block, rules)))).requests.equals(parsed(HITS, True, 7).requests)
 
 
 def test_public_logs_are_read_whole_and_agree_with_their_expected_results(shared):
