@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ Dimension = Literal["site", "host", "section", "page", "referrer", "machine", "s
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 DIMENSION_BITS = 7  # a key's id is a hash, with the dimension's place in DIMENSIONS as its low three bits
 SITE = 0  # the id of the whole site
+
+_MANY_RUNS = 500  # `reduceat` is slow for each run, and `add.at` for each call
 
 COUNT_METRICS = ("count",)
 LOG_METRICS = (
@@ -62,11 +64,11 @@ class Rows(NamedTuple):
 
     time: Ints  # seconds since 1970
     key: Ints
-    values: Ints  # a column for each metric
+    values: NDArray[Any]  # whole numbers, with a column for each metric
 
     @classmethod
     def empty(cls, metrics: int) -> Self:
-        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, metrics), np.int64))
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, metrics), np.int32))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -78,6 +80,24 @@ class Rows(NamedTuple):
         # On a matrix, `take` is several times as quick as an index.
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         return type(self)(*(each.take(places, axis=0) for each in self))
+
+
+def changes(values: NDArray[Any]) -> Mask:
+    """Whether each value differs from the one before it."""
+    differs = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs
+
+
+def summed(order: Ints, starts: Mask, values: NDArray[Any]) -> Ints:
+    """The sum of each run of rows, once they are in that order."""
+    if np.count_nonzero(starts) < _MANY_RUNS:
+        return np.add.reduceat(values.take(order, axis=0), np.flatnonzero(starts), dtype=np.int64)
+    runs, sums = np.empty_like(order), np.zeros((values.shape[1], np.count_nonzero(starts)), np.int64)
+    runs[order] = starts.cumsum() - 1
+    for total, column in zip(sums, values.T.astype(np.int64), strict=True):
+        np.add.at(total, runs, column)
+    return sums.T
 
 
 class Offsets(NamedTuple):

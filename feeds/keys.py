@@ -32,7 +32,10 @@ class Busiest:
         kept: Mask = np.ones(len(scores), bool)
         for dimension in crowded:
             rows = np.flatnonzero(dimensions == dimension)
-            kept[rows[np.argsort(-scores[rows], kind="stable")[slack * _LIMITS[dimension] :]]] = False
+            most, own = slack * _LIMITS[dimension], scores[rows]
+            least = np.partition(own, -most)[-most]
+            kept[rows[own < least]] = False
+            kept[rows[own == least][most - np.count_nonzero(own > least) :]] = False
         return block.take(kept)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from feeds.batch import DIMENSION_BITS, DIMENSIONS, SITE, UNKNOWN, Dimension, Ints, Key, Mask
+from feeds.batch import DIMENSION_BITS, DIMENSIONS, SITE, UNKNOWN, Dimension, Ints, Key, Mask, changes, summed
 from feeds.clock import Clock
 from feeds.observation import Observation
 from feeds.periods import HOUR_SECONDS, SHORTEST_PART_SECONDS, from_seconds
@@ -23,11 +23,11 @@ class Keyed(NamedTuple):
     @classmethod
     def summed(cls, key: Ints, values: Ints) -> Self:
         if not len(key):
-            return cls(key, values)
+            return cls(key, values.astype(np.int64))
         order = np.argsort(key)
         key = key[order]
-        firsts = np.flatnonzero(np.concatenate(([True], key[1:] != key[:-1])))
-        return cls(key[firsts], np.add.reduceat(values.take(order, axis=0), firsts, dtype=np.int64))
+        starts = changes(key)
+        return cls(key[starts], summed(order, starts, values))
 
     def of(self, keys: Ints) -> Ints:
         """A row for each of those keys."""

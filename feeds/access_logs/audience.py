@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from feeds.access_logs.behaviour import HISTORY_SECONDS, Flag, Window, has, judge
-from feeds.access_logs.counted import Counted, summed
+from feeds.access_logs.counted import Counted, Sums
 from feeds.access_logs.dimensions import PLACES, Texts
 from feeds.access_logs.groups import Columns, Groups, among, join, take
 from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, PAGE, Rules, is_error, is_served
@@ -40,8 +40,10 @@ class Audience:
         if not len(time):
             return Counted(Rows.empty(len(LOG_METRICS)))
         totals = {REQUESTS: number, ERRORS: number * is_error(requests["status"])}
+        sums = Sums()
+        sums.add(time, None, totals)
         if not self._whole_site and self._metric in ("requests", "errors"):
-            return Counted(summed(time, None, totals))
+            return Counted(sums.rows())
 
         wanted = kind == PAGE
         if self._whole_site:  # a machine's request may be a failed login
@@ -52,11 +54,11 @@ class Audience:
         if self._whole_site:
             self._whole_site.flag_answers(new)
             window = self._judged(new)
-            counted = self._whole_site.count(requests, totals, chosen, new, window, texts)
+            counted = self._whole_site.count(sums, requests, totals, chosen, new, window, texts)
         else:
             window = self._judged(new)
-            views = summed(window.rows["time"], None, {PAGES: window.page_changes()})
-            counted = Counted(Rows.joined([summed(time, None, totals), views]))
+            sums.add(window.rows["time"], None, {PAGES: window.page_changes()})
+            counted = Counted(sums.rows())
 
         pages = window.page_changes()
         counted.machines = int(np.count_nonzero(has(new["flags"], Flag.VIEW)) - pages.sum())

@@ -74,9 +74,10 @@ def judge(window: Window) -> None:
     """Adds the verdicts to the rows' flags. A verdict is never withdrawn."""
     rows = window.rows
     flags, time, client = rows["flags"], rows["time"], rows["client"]
+    pages: Ints = rows["page"]
     # Few addresses come near any limit, so the rules run on those alone.
     near = has(flags, Flag.OVER_LIMIT)
-    near[Groups(client).beyond(MOST_PAGES)] = near[Groups(client ^ rows["page"]).beyond(min(STEADY_GAPS, BURST))] = True
+    near[Groups(client).beyond(MOST_PAGES)] = near[Groups(client ^ pages).beyond(min(STEADY_GAPS, BURST))] = True
     if near.any():
         suspects = np.flatnonzero(among(rows["address"], rows["address"][near]))
         suspects = suspects[np.argsort(time[suspects], kind="stable")]

@@ -6,11 +6,11 @@ import polars as pl
 from feeds.access_logs.agents import are_machines, short_names
 from feeds.access_logs.dimensions import Texts, key_ids, places
 from feeds.access_logs.filters import left_out
-from feeds.access_logs.groups import SCATTER, Columns, changes, distinct, take
+from feeds.access_logs.groups import SCATTER, Columns, distinct, take
 from feeds.access_logs.lines import Lines
 from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, OTHER, PAGE, Account, Rules, is_error, is_served
 from feeds.access_logs.texts import Coded, ascii_only, either, hash_texts, only
-from feeds.batch import Ints, Mask
+from feeds.batch import Ints, Mask, changes
 
 _EXTENSIONS = (
     "css js mjs cjs map wasm json geojson xml txt webmanifest rss atom ics pbf mvt glb gltf bin "

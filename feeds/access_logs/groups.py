@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from feeds.batch import Ints, Mask
+from feeds.batch import Ints, Mask, changes
 
 NEVER = -(1 << 50)  # in place of the time of something that has not happened
 SCATTER = 0x2545F4914F6CDD1D  # small numbers times this pass for hashes
 
-Columns = dict[str, Any]  # arrays of one length
+Columns = dict[str, NDArray[Any]]
 
 
 def take(rows: Columns, which: Ints | Mask | slice) -> Columns:
@@ -87,13 +88,6 @@ class Groups:
         followed = np.zeros(len(self.order), bool)
         followed[:-rows] = self.hashes[rows:] == self.hashes[:-rows]
         return np.sort(self.order[~followed])
-
-
-def changes(values: Ints) -> Mask:
-    """Whether each value differs from the one before it."""
-    differs = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=differs[1:])
-    return differs
 
 
 def distinct(hashes: Ints) -> tuple[Ints, Ints]:

@@ -30,7 +30,7 @@ def sighting(rows: Columns, place: str, chosen: Ints) -> Columns:
 
 def latest_clients(rows: Columns, clients: int) -> Columns:
     """For each key, the last row of each of its last few clients."""
-    rows = take(rows, Groups(rows["key"] ^ rows["client"]).last())
+    rows = take(rows, Groups(np.bitwise_xor(rows["key"], rows["client"])).last())
     return take(rows, Groups(rows["key"]).last(clients))
 
 

@@ -12,9 +12,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from feeds.access_logs.dimensions import Texts
-from feeds.access_logs.groups import Columns, changes, join, take
+from feeds.access_logs.groups import Columns, join, take
 from feeds.access_logs.requests import EXCLUDED, PAGE, Account, is_error, is_served
-from feeds.batch import NO_ZONE, Mask, Offsets, Stretch
+from feeds.batch import NO_ZONE, Mask, Offsets, Stretch, changes
 from feeds.errors import FeedError
 from feeds.options import FeedOptions
 from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, QUARTER_SECONDS, WEEK_SECONDS, check_span, from_seconds

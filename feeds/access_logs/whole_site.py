@@ -1,6 +1,6 @@
 """Counts every metric for every key of a site."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from math import gcd
 
 import numpy as np
@@ -8,13 +8,13 @@ import polars as pl
 
 from feeds import batch
 from feeds.access_logs.behaviour import Flag, Window, has
-from feeds.access_logs.counted import Counted, Metrics, summed
+from feeds.access_logs.counted import Counted, Metrics, Sums
 from feeds.access_logs.dimensions import NO_KEY, PLACES, Texts, rows_of, status_ids, text_ids
 from feeds.access_logs.evidence import People, WorkingPaths
 from feeds.access_logs.groups import Columns, Groups
 from feeds.access_logs.naming import OwnNames, PathNames, keys_named
 from feeds.access_logs.requests import MACHINE, PAGE, Rules, is_error, is_served
-from feeds.batch import Ints, Key, Mask, Rows
+from feeds.batch import Ints, Key, Mask
 from feeds.periods import DAY_SECONDS, HOUR, MINUTE_SECONDS, QUARTER_SECONDS
 
 
@@ -39,34 +39,33 @@ class WholeSite:
         flags[kind == MACHINE] |= Flag.SCRAPER
 
     def count(
-        self, every: Columns, totals: Metrics, chosen: Ints, requests: Columns, window: Window, texts: Texts
+        self, sums: Sums, every: Columns, totals: Metrics, chosen: Ints, requests: Columns, window: Window, texts: Texts
     ) -> Counted:
         """`totals` are those of every request. The `chosen` among them are `requests`, and the window's new rows."""
         people, new, first_new = People(window, self._all_requests), window.new, window.first_new
-        known = has(new["flags"], Flag.KNOWN)
-        parts = list(self._by_place(requests, window, people))
+        known, pages = has(new["flags"], Flag.KNOWN), window.page_changes()
+        landed = self._by_place(sums, requests, window, people)
 
         failed = people.failures(window.rows["section"])
-        statuses = status_ids(requests["status"], new["section"]) * failed
-        parts.append(summed(new["time"], statuses, {batch.FAILED: failed}))
+        statuses = status_ids(requests["status"][failed], sections := new["section"][failed])
+        sums.add(new["time"][failed], statuses, {batch.FAILED: failed[failed]})
 
-        self._flag_referred(window, people, texts)
+        self._flag_referred(window, people, landed, texts)
         referrers = window.rows["referrer"] * has(window.rows["flags"], Flag.REFERRED)
         sessions = np.pad(people.sessions(referrers), (first_new, 0))
-        parts.append(
-            summed(window.rows["time"], referrers, {batch.PAGES: window.page_changes(), batch.SESSIONS: sessions})
-        )
+        sums.add(window.rows["time"], referrers, {batch.PAGES: pages, batch.SESSIONS: sessions})
 
         machines = every["kind"] == MACHINE
         machines[chosen] = known
-        time, totals, agents = every["time"], {**totals, batch.MACHINES: machines}, every["agent"][machines]
-        parts.append(summed(time, None, totals))
-        parts.append(summed(time, every["host"], totals))
-        parts.append(summed(time[machines], agents, {batch.MACHINES: machines[machines]}))
+        time, agents = every["time"][machines], every["agent"][machines]
+        for key in None, agents:
+            sums.add(time, key, {batch.MACHINES: machines[machines]})
+        if every["host"].any():
+            sums.add(every["time"], every["host"], {**totals, batch.MACHINES: machines})
 
         def names(ids: Ints) -> dict[int, Key]:
             visited, failures = new["host"] * (has(new["flags"], Flag.SERVED) & ~known), rows_of(ids, statuses)
-            answers = (each[failures].tolist() for each in (statuses, requests["status"], new["section"]))
+            answers = (each[failures].tolist() for each in (statuses, requests["status"][failed], sections))
             return (
                 self._names.of(ids, new, texts)
                 | keys_named(ids, visited, "host", texts)
@@ -76,9 +75,10 @@ class WholeSite:
             )
 
         addresses = _busiest_addresses(agents, every["address"][machines], texts)
-        return Counted(Rows.joined(parts), names=names, addresses=addresses)
+        return Counted(sums.rows(), names=names, addresses=addresses)
 
-    def _by_place(self, requests: Columns, window: Window, people: People) -> Iterator[Rows]:
+    def _by_place(self, sums: Sums, requests: Columns, window: Window, people: People) -> Mask:
+        """Returns which of the new rows begin a visit to the site."""
         rows, new, first_new, pages = window.rows, window.new, window.first_new, window.page_changes()
         taken_back = np.flatnonzero(pages[:first_new])
         took = requests["took"]
@@ -91,13 +91,14 @@ class WholeSite:
         }
         # The site's and the hosts' own requests are counted with the assets and the machines.
         by_path = {batch.REQUESTS: np.ones(len(took), bool), batch.ERRORS: is_error(requests["status"])}
+        landed = people.sessions(np.zeros_like(pages))
         for place in ("site", *(place for place in PLACES if rows[place].any())):
             key = np.zeros(len(pages), np.int64) if place == "site" else rows[place]
             metrics: dict[int, Ints | Mask] = {**everywhere, batch.FAILED: people.failures(key)}
             if place not in ("site", "host"):
                 metrics |= by_path
             if place != "path":
-                sessions = people.sessions(key)
+                sessions = landed if place == "site" else people.sessions(key)
                 metrics |= {
                     batch.SESSIONS: sessions,
                     batch.TIMED: sessions & timed,
@@ -105,14 +106,15 @@ class WholeSite:
                 }
             seconds = self._page_seconds if place == "path" else MINUTE_SECONDS
             for part, added in (slice(first_new, None), metrics), (taken_back, {batch.PAGES: pages[taken_back]}):
-                yield summed(rows["time"][part], None if place == "site" else key[part], added, seconds)
+                sums.add(rows["time"][part], None if place == "site" else key[part], added, seconds)
+        return landed
 
-    def _flag_referred(self, window: Window, people: People, texts: Texts) -> None:
+    def _flag_referred(self, window: Window, people: People, landed: Mask, texts: Texts) -> None:
         """Flags the new views that came from another site."""
         rows, first_new, served = window.rows, window.first_new, people.served
         moved_on = Groups(rows["client"][served]).earlier(rows["path"][served]) != rows["path"][served]
         moved_on, served = moved_on[served >= first_new], served[served >= first_new]
-        landed = people.sessions(np.zeros_like(rows["time"]))[served - first_new]
+        landed = landed[served - first_new]
         # Behind a proxy nobody can be seen to land, so only the log's hosts tell the site's own names.
         score = np.where(people.proxied[served], -1 * (rows["host"][served] != NO_KEY), np.where(landed, -2, moved_on))
         votes = {"key": rows["referrer"][served], "score": score, "time": rows["time"][served]}

@@ -276,7 +276,7 @@ class ByMinute:
     def _follow_failures(self, rows: Rows) -> None:
         """A section is tested from its first failure, however new or quiet it is."""
         places, statuses = self._state.places, rows.key[rows.key & DIMENSION_BITS == DIMENSIONS.index("status")]
-        sections = dict.fromkeys(parent_of(self._table, key) for key in statuses.tolist())
+        sections = dict.fromkeys(parent_of(self._table, key) for key in dict.fromkeys(statuses.tolist()))
         if new := [key for key in sections if places.column(key) is None][: max(_MOST_PLACES - len(places.keys), 0)]:
             self._follow({*places.keys.tolist(), *new})
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
-from feeds.batch import DENIED, FAILED, LOG_METRICS, MACHINES, Ints, Rows
+from feeds.batch import DENIED, FAILED, LOG_METRICS, MACHINES, Ints, Rows, changes, summed
 from feeds.periods import HOUR_SECONDS
 from feeds.table import Keyed
 from monitor.bayes.poisson import Floats
@@ -102,12 +102,16 @@ class Recent(Struct):
     def merge(self, times: Ints, now: int, suspects: Ints, followed: Ints | None) -> None:
         """Sum the rows between these times, save the suspects' failures. If many are left, keep only what matters."""
         rows, times = self.between(int(times.min(initial=now)), now), np.unique(times)
-        apart = np.isin(rows.key, suspects) & (rows.values[:, FAILED] > 0)
+        apart = rows.values[:, FAILED] > 0
+        apart[apart] = np.isin(rows.key[apart], suspects)
         time = np.where(apart, rows.time, times[times.searchsorted(rows.time, "right") - 1])
-        order = np.lexsort((rows.key, time))
+        # Small numbers are sorted by radix, which makes this several times as quick as `lexsort`.
+        order, minutes = np.argsort(rows.key), (time - time.min(initial=now)) // 60
+        order = order[np.argsort(minutes.astype(np.min_scalar_type(minutes.max(initial=0)))[order], kind="stable")]
         time, key = time[order], rows.key[order]
-        firsts = np.flatnonzero(np.diff(time, prepend=-1) | np.diff(key, prepend=-1))
-        rows = Rows(time[firsts], key[firsts], np.add.reduceat(rows.values.take(order, axis=0), firsts))
-        if followed is not None and len(firsts) > _MANY_ROWS:
-            rows = rows.take(np.isin(rows.key, followed) | rows.values[:, [FAILED, DENIED, MACHINES]].any(axis=1))
+        starts = changes(time) | changes(key)
+        rows = Rows(time[starts], key[starts], summed(order, starts, rows.values))
+        if followed is not None and len(rows.key) > _MANY_ROWS:
+            harm = rows.values[:, FAILED] | rows.values[:, DENIED] | rows.values[:, MACHINES]
+            rows = rows.take((harm != 0) | (followed.take(followed.searchsorted(rows.key), mode="clip") == rows.key))
         self.rows = [rows]
