@@ -73,7 +73,7 @@ def classify(lines: Lines, rules: Rules, account: Account, texts: Texts) -> Colu
             if views:
                 counted = counted[kept]
                 leave_out("bots and scripts", machines)
-        rows |= _clients(lines, agents, rules.hash_key)
+        rows |= _clients(lines, agents, rules.hash_key, texts if rules.whole_site else None)
         if rules.whole_site:
             rows |= _details(lines, agents, rows, rules.hash_key, texts)
     else:
@@ -103,10 +103,12 @@ def _summed(rows: Columns) -> tuple[Mask, Columns]:
     return kept, rows
 
 
-def _clients(lines: Lines, agents: Coded, key: int | None) -> Columns:
+def _clients(lines: Lines, agents: Coded, key: int | None, texts: Texts | None) -> Columns:
     """The hashes are part of the stored format, so they cannot change."""
     peers, named = lines.peers, only(agents.texts, agents.texts != "-")
-    address = peers.spread(hash_texts(peers.texts, key))
+    address = peers.spread(hashes := hash_texts(peers.texts, key))
+    if texts:
+        texts.add(hashes, peers.texts)
     return {
         "address": address,
         "client": address ^ agents.spread(hash_texts(named, None if key is None else key + 1)),
@@ -118,7 +120,6 @@ def _clients(lines: Lines, agents: Coded, key: int | None) -> Columns:
 
 
 def _details(lines: Lines, agents: Coded, rows: Columns, key: int | None, texts: Texts) -> Columns:
-    texts.add(hash_texts(lines.peers.texts, key), lines.peers.texts)
     names = Coded(either(only(short_names(agents.texts), agents.texts.is_not_null()), "unknown agent"), agents.codes)
     took, posts = lines.field("took"), lines.requests.holds(lambda each: each.str.starts_with("POST "))
     return places(lines.paths, rows["page"], rows["host"], key, texts) | {

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from feeds.access_logs.fields import cut_at_quotes, where
 from feeds.access_logs.formats import QUOTED
 from feeds.access_logs.stamps import UNREADABLE, read_clocks, read_digits, read_times
 from feeds.access_logs.texts import Coded, ascii_only, either, first_match, nulls, only
@@ -22,7 +23,9 @@ _STAMP = len("[17/Mar/2026:10:01:00 +0000] ")
 _ISO_STAMP = len("[2026-03-17T10:01:00+00:00] ")
 _MOST_QUOTES = 24
 _KEPT = ("line", "head", "request", "first", "second", "tail")
-_TWO_WORDS = [pl.col("head").str.head("space").alias("site"), pl.col("head").str.slice(pl.col("space") + 1)]
+_HEAD = pl.col("head")
+_TWO_WORDS = [_HEAD.str.head("space").alias("site"), _HEAD.str.slice(pl.col("space") + 1)]
+_NO_SITES = _HEAD.str.ends_with(" - - ").all() & (_HEAD.str.find(" ", literal=True) + 5 == _HEAD.str.len_bytes()).all()
 _WRAPPED = "stdout P |stderr P |message repeated"
 _REST = rf'^[^"]*"(?P<first>{QUOTED})(?:"[^"]+"(?P<second>{QUOTED})(?:"(?P<tail>.*))?)?'
 
@@ -59,8 +62,7 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     pieces = _pieces(text, min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp)
     if pieces.drop_in_place("long").any() and pieces["head"].str.contains(_WRAPPED).any():
         return None
-    table, fits = pieces.with_row_index("line"), pieces["fits"]
-    table = table if fits.all(ignore_nulls=False) else table.filter(fits)
+    table = where(pieces.with_row_index("line"), pieces["fits"])
 
     # The last 32 bytes of a head are four words: two for the day, one for the time of day, and one for the zone.
     words = table["stamp"].to_numpy().reshape(-1, 4)
@@ -72,17 +74,12 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     status, readable = read_digits(table["status"].to_numpy(), "999 ", (100, 10, 1, 0))
     numbers = pl.Series("time", time), pl.Series("offset", offset), pl.Series("status", status.astype(np.uint16))
     table = pl.DataFrame([*(table[name] for name in _KEPT), *numbers])
-    readable &= offset != UNREADABLE
-    return table if readable.all() else table.filter(readable), len(pieces)
+    return where(table, readable & (offset != UNREADABLE)), len(pieces)
 
 
 def _pieces(text: bytes, quotes: int, stamp: int) -> pl.DataFrame:
     def read(spares: int, escapes: bool) -> pl.DataFrame:
-        schema, columns = _layout(quotes, spares, stamp, escapes)
-        return pl.scan_csv(
-            text, separator='"', quote_char=None, has_header=False, schema=schema, missing_columns="insert",
-            truncate_ragged_lines=spares > 0, extra_columns="ignore" if spares else "raise",
-        ).select(columns).collect(optimizations=pl.QueryOptFlags.none())  # fmt: skip
+        return cut_at_quotes(text, quotes + 1 + spares, _layout(quotes, spares, stamp, escapes), ragged=spares > 0)
 
     if not (escapes := b"\\" in text):
         with suppress(pl.exceptions.PolarsError):  # a line has more quotes
@@ -91,10 +88,9 @@ def _pieces(text: bytes, quotes: int, stamp: int) -> pl.DataFrame:
 
 
 @cache
-def _layout(quotes: int, spares: int, stamp: int, escapes: bool) -> tuple[pl.Schema, list[pl.Expr]]:
+def _layout(quotes: int, spares: int, stamp: int, escapes: bool) -> list[pl.Expr]:
     """Two spare pieces show a line that has more quotes, even if a pair of them holds nothing."""
-    schema = pl.Schema({str(place): pl.String() for place in range(quotes + 1 + spares)})
-    pieces = [pl.col(name) for name in schema]
+    pieces = [pl.col(str(place)) for place in range(quotes + 1 + spares)]
     head, request, answer, first, gap, second, *tail = pieces[: quotes + 1]
     fits = (gap.is_not_null() & second.is_not_null()) | pl.all_horizontal(
         each.is_null() for each in (gap, second, *tail)
@@ -115,7 +111,7 @@ def _layout(quotes: int, spares: int, stamp: int, escapes: bool) -> tuple[pl.Sch
         "long": head.str.len_bytes() > 2 * _STAMP,
         "fits": fits,
     }
-    return schema, [column.alias(name) for name, column in columns.items()]
+    return [column.alias(name) for name, column in columns.items()]
 
 
 def split_rest(table: pl.DataFrame) -> pl.DataFrame:
@@ -147,7 +143,8 @@ def find(table: pl.DataFrame, field: str) -> Coded:
         case "client":
             return piece("head").map(_clients)
         case "host":
-            return piece("head").map(_hosts).otherwise(lambda rows: found(_HOST_IN_TAIL, rows))
+            sites = Coded.absent(len(table)) if table.select_seq(_NO_SITES).item() else piece("head").map(_hosts)
+            return sites.otherwise(lambda rows: found(_HOST_IN_TAIL, rows))
         case "took":
             return piece("tail").map(_seconds)
     return found({"forwarded": _FORWARDED_IN_TAIL, "purpose": '"(prefetch)'}[field])

@@ -6,9 +6,26 @@ The table has `line`, `time`, `offset`, `status` and `request`, and whichever ot
 import polars as pl
 
 from feeds.access_logs.stamps import timed
-from feeds.batch import NO_ZONE
+from feeds.batch import NO_ZONE, Mask
 
-_STATUS = pl.col("status").replace(["-", "-1"], "0").cast(pl.UInt16, strict=False)  # proxies write - for no answer
+_ONLY_PROJECTION = pl.QueryOptFlags.none(projection_pushdown=True)
+_NO_ANSWER = (pl.col("status") == "-") | (pl.col("status") == "-1")  # as proxies write it
+_STATUS = pl.when(_NO_ANSWER).then(pl.lit(0, pl.UInt16)).otherwise(pl.col("status").cast(pl.UInt16, strict=False))
+
+
+def cut_at_quotes(text: bytes, pieces: int, columns: list[pl.Expr], *, ragged: bool) -> pl.DataFrame:
+    """Those columns of each line's pieces, which are named by number. Unless `ragged`, more pieces are an error."""
+    schema = dict.fromkeys(map(str, range(pieces)), pl.String)
+    return pl.scan_csv(
+        text, separator='"', quote_char=None, has_header=False, schema=schema,
+        missing_columns="insert", truncate_ragged_lines=ragged, extra_columns="ignore" if ragged else "raise",
+    ).select(columns).collect(optimizations=_ONLY_PROJECTION)  # fmt: skip
+
+
+def where(table: pl.DataFrame, wanted: pl.Series | Mask) -> pl.DataFrame:
+    """As `filter`, which costs as much as a small block's other work."""
+    keep = pl.Series(wanted)
+    return table if keep.all(ignore_nulls=False) else pl.DataFrame([column.filter(keep) for column in table])
 
 
 def without(lines: pl.DataFrame, taken: pl.DataFrame) -> pl.DataFrame:
@@ -37,7 +54,8 @@ def typed(found: pl.DataFrame, tick: float = 1, utc: bool = False) -> pl.DataFra
         columns["took"] = pl.when(took.is_between(0, 1e6)).then(took)
     if "head" not in have:
         columns["request"] = _request(have)
-    table = timed(found.with_columns(**columns).filter(col("status") < 1000, col("request").is_not_null()))
+    table = found.with_columns_seq(**columns).drop("method", "path", "query", "date", strict=False)
+    table = timed(where(table, (table["status"] < 1000) & table["request"].is_not_null()))
     return table.with_columns(col("offset").replace(NO_ZONE, 0)) if utc else table
 
 

@@ -39,13 +39,10 @@ class Objects:
         self._keys = _keys_in(self.table["text"])
 
     def requests(self) -> Iterable[pl.DataFrame]:
-        for format in JSON_FORMATS:
-            paths = _paths_among(format, self._keys, "prefix" in self.table.columns)
-            if len(self.table) and {"time", "status"} <= paths.keys() and paths.keys() & {"request", "path"}:
-                table = typed(self._fields(format, paths), format.tick, format.utc)
-                yield decode_agents(table) if format.paths is W3C_NAMES else table
-                if len(table):
-                    self.table, self._text = without(self.table, table), None
+        for format, paths in formats_among(_paths_of(self._keys, "prefix" in self.table.columns)):
+            if len(self.table) and len(table := requests_of(format, self._fields(format, paths))):
+                yield table
+                self.table, self._text = without(self.table, table), None
 
     def contents(self) -> pl.DataFrame:
         """The `line` and `text` of the envelopes among them, and whether each is `docker`'s."""
@@ -60,7 +57,8 @@ class Objects:
         values = self._read({path for some in paths.values() for path in some} - {"prefix"})
         if "prefix" in paths["time"]:
             values = values.with_columns(prefix=self.table["prefix"].str.extract(ascii_only(TIME)))
-        found = values.select(self.table["line"], **{field: _best(some) for field, some in paths.items()})
+        fields = {field: best_value(list(map(_value, some))) for field, some in paths.items()}
+        found = values.select(self.table["line"], **fields)
         texts = self.table["text"]
         if format.has_agent:
             found = found.with_columns(agent=pl.col("agent").fill_null("") if "agent" in paths else pl.lit(""))
@@ -93,13 +91,30 @@ class Objects:
         return values.hstack(texts.select(pl.when(~pl.all().str.starts_with("{")).then(pl.all())))
 
 
-def _best(paths: list[str]) -> pl.Expr:
-    """The first value that is not empty. Of a header's list of values, the text inside its brackets."""
-    values = [
-        pl.col(path).str.strip_prefix('["').str.strip_suffix('"]') if "headers/" in path else pl.col(path)
-        for path in paths
-    ]
-    return pl.coalesce(*(pl.when(value != "").then(value) for value in values), *values) if paths[1:] else values[0]
+@lru_cache(maxsize=256)
+def formats_among(present: frozenset[str]) -> list[tuple[Format, dict[str, list[str]]]]:
+    """The formats that lines with these paths may be in, each with those paths that it has for each field."""
+    found = []
+    for format in JSON_FORMATS:
+        paths = {field: some for field, every in format.paths if (some := [p for p in every.split() if p in present])}
+        if {"time", "status"} <= paths.keys() and paths.keys() & {"request", "path"}:
+            found.append((format, paths))
+    return found
+
+
+def requests_of(format: Format, fields: pl.DataFrame) -> pl.DataFrame:
+    table = typed(fields, format.tick, format.utc)
+    return decode_agents(table) if format.paths is W3C_NAMES else table
+
+
+def best_value(values: list[pl.Expr]) -> pl.Expr:
+    """The first that is not empty."""
+    return pl.coalesce(*(pl.when(value != "").then(value) for value in values), *values) if values[1:] else values[0]
+
+
+def _value(path: str) -> pl.Expr:
+    """Of a header's list of values, the text inside its brackets."""
+    return pl.col(path).str.strip_prefix('["').str.strip_suffix('"]') if "headers/" in path else pl.col(path)
 
 
 def _struct(tree: dict[str, Any]) -> pl.Struct:
@@ -156,10 +171,8 @@ def _all_keys() -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def _paths_among(format: Format, keys: frozenset[str], prefixed: bool) -> dict[str, list[str]]:
-    """For each field of a format, those of its paths that these keys allow."""
+def _paths_of(keys: frozenset[str], prefixed: bool) -> frozenset[str]:
+    """Those of any format that these keys allow."""
     keys = keys - {"prefix"} | ({"prefix"} if prefixed else set())
-    found = {
-        field: [path for path in paths.split() if keys.issuperset(_keys_of(path))] for field, paths in format.paths
-    }
-    return {field: paths for field, paths in found.items() if paths}
+    every = (path for format in JSON_FORMATS for _, paths in format.paths for path in paths.split())
+    return frozenset(path for path in every if keys.issuperset(_keys_of(path)))

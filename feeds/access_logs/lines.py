@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from feeds.access_logs import common_log
+from feeds.access_logs.fields import where
 from feeds.access_logs.texts import Coded, ascii_only, either, first_match, only
 from feeds.batch import Ints, Mask
 
+_READ_FIRST = ("request", "time", "offset", "status")
 _SITE_IN_REQUEST = r"^([^ ]+ )[A-Za-z]+://[^/ ?]*/?"  # as proxies log it
 _FORWARDED = ascii_only(rf"^\[?{common_log.ADDRESS}")
 _REQUEST, _TO_THE_END = pl.col("request"), 1 << 30
@@ -22,6 +24,7 @@ _TARGET = _REQUEST.str.slice("start", _LENGTH.clip(0))
 _PATH = _REQUEST.str.head(_REQUEST.str.find("[?#;]").fill_null(_TO_THE_END))
 _WITHOUT_PORT = r"^\[?(\d+\.[\d.]+|[^\], ]+)"
 _HOST = r"[\w+-]+://(?:[^/?#@]*@)?{}((?:[\w-]+\.)*[A-Za-z][\w-]*)\.?(?::\d*)?(?:[/?#]|$)"
+_UP_TO_THE_PATH = r"^[^/]*//[^/?#]*"  # far fewer are distinct, and it is quick to find
 _NOT_A_NAME = r"[0-9]+[.-][0-9]+[.-][0-9]+[.-][0-9]+|^.{254}"
 
 
@@ -35,7 +38,9 @@ class Lines:
         return len(self.table)
 
     def filter(self, wanted: Mask) -> "Lines":
-        some = Lines(self.table.drop("request", "time", "offset", "status").filter(wanted), self._site)
+        some = Lines(
+            where(pl.DataFrame([each for each in self.table if each.name not in _READ_FIRST]), wanted), self._site
+        )
         some.requests = self.requests.take(np.flatnonzero(wanted))
         return some
 
@@ -82,7 +87,8 @@ class Lines:
     @cached_property
     def referrers(self) -> Coded:
         """The referring sites' hosts."""
-        return self.field("referrer").map(lambda urls: _names(urls, r"(?i-u:www\.)?"))
+        urls = self.field("referrer").map(lambda texts: texts.str.extract(_UP_TO_THE_PATH, 0))
+        return Coded.of(urls.texts).take(urls.codes).map(lambda sites: _names(sites, r"(?i-u:www\.)?"))
 
 
 def _without_sites(requests: pl.Series) -> pl.Series:

@@ -17,6 +17,7 @@ from feeds.access_logs.dimensions import Texts
 from feeds.access_logs.fields import matched, typed, without
 from feeds.access_logs.formats import FIELDS, TEXT_FORMATS
 from feeds.access_logs.groups import join, take
+from feeds.access_logs.json_layout import split_objects
 from feeds.access_logs.json_lines import CADDY_MESSAGE, Objects, as_text
 from feeds.access_logs.lines import Lines
 from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
@@ -69,7 +70,7 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
         text = b" " + text
     step = MAX_LINE_BYTES // 2
     all_short = all(text.find(b"\n", start, start + step) >= 0 for start in range(0, len(text) - step, step))
-    quick = split_at_quotes(text) if all_short and not pattern else None
+    quick = (split_objects(text) or split_at_quotes(text)) if all_short and not pattern else None
     if quick and len(quick[0]) == quick[1]:
         account.lines = quick[1]
         return [quick[0]]
@@ -86,7 +87,7 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
     if pattern:
         unread.read_pattern(_checked(pattern))
     else:
-        unread.read_known_formats(block.fields, text if all_json else None, not quick)
+        unread.read_known_formats(block.fields, text if all_json else None, not quick or text.startswith(b"{"))
 
     left = unread.lines
     for reason, looks in (("headers and blank lines", _BLANK), ("server messages", _MESSAGE)):

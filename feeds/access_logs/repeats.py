@@ -25,7 +25,7 @@ _SURE_LINES = 2 * _WIDEST_STEP  # so many in a row are a repeat, though the line
 _PART_LINES = 1 << 15  # samples are stored in parts, so that a growing log rewrites only its last
 _MOST_GUESSES = 2000
 _MOST_PLACES = 8  # for one line, since servers share health checks, and any number of logs may share a header
-_SIEVE_SHIFT = 8
+_SIEVE_SHIFT = 10
 _NO_HASHES = np.zeros(0, np.uint32)
 
 
@@ -86,7 +86,7 @@ class Repeats:
 
     def _guesses(self, lines: Hashes) -> list[tuple[int, int]]:
         """Logs, each with the line number that the first of these lines would have in it."""
-        hits = np.flatnonzero(self._sieve[lines >> _SIEVE_SHIFT])
+        hits = np.flatnonzero(self._sieve.take(lines >> _SIEVE_SHIFT))
         places = zip(hits.tolist(), map(self._places.get, lines[hits].tolist()), strict=True)
         votes = Counter((place[0], place[1] - hit) for hit, found in places for place in found or ())
         return [guess for guess, _ in votes.most_common(_MOST_GUESSES)]
@@ -94,12 +94,16 @@ class Repeats:
     def _extend(self, log: int, lines_before: int, hashes: Hashes) -> None:
         old = self._samples.get(log, _NO_HASHES.reshape(0, 3))
         first, total = (old.item(-1, 0) + 1, old.item(-1, 2)) if len(old) else (lines_before, 0)
-        numbers = np.arange(first, end := first + len(hashes), dtype=np.uint32)
-        new = np.column_stack((numbers, hashes, hashes.cumsum(dtype=np.uint32) + np.uint32(total)))
-        new, kept = new[_are_samples(numbers, end)], _are_samples(old[:, 0], end)
-        self._unplace(log, old[~kept])
-        self._place(log, new)
-        self._samples[log] = np.concatenate((old[kept], new))
+        numbers = np.array(_sample_numbers(first, end := first + len(hashes)), np.uint32)
+        sums = hashes.cumsum(dtype=np.uint32)[numbers - first] + np.uint32(total)
+        self._place(log, new := np.column_stack((numbers, hashes[numbers - first], sums)))
+        if len(old):
+            # Once the step is at its widest, only the last lines stop being samples.
+            settled = max(len(old) - _LAST_LINES, 0) * (first > 64 * _WIDEST_STEP)
+            kept = np.isin(old[settled:, 0], _sample_numbers(old.item(settled, 0), end))
+            self._unplace(log, old[settled:][~kept])
+            new = np.concatenate((old[:settled], old[settled:][kept], new))
+        self._samples[log] = new
         self._changed.setdefault(log, set()).update(
             range(max(first - _LAST_LINES, 0) // _PART_LINES, end // _PART_LINES + 1)
         )
@@ -115,11 +119,11 @@ class Repeats:
                 self._places[digest] = others
 
 
-def _are_samples(numbers: Hashes, end: int) -> Mask:
+def _sample_numbers(first: int, end: int) -> list[int]:
     """In a log of `end` lines. They thin out as it grows, but stay close at the start, where logs may open alike."""
     step = min(1 << (end // 64).bit_length(), _WIDEST_STEP)
-    chosen: Mask = (numbers % step == 0) | (numbers & (numbers - 1) == 0) | (numbers < _FIRST_LINES)
-    return chosen | (numbers >= max(end - _LAST_LINES, 0))
+    close = (*range(_FIRST_LINES), *(1 << power for power in range(step.bit_length())), *range(end - _LAST_LINES, end))
+    return sorted({*range(first + -first % step, end, step), *(number for number in close if first <= number < end)})
 
 
 def _matches(samples: Hashes, lines: Hashes, shift: int, first_new: int) -> Iterator[tuple[int, int]]:

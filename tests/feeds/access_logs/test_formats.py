@@ -303,6 +303,32 @@ def test_splitting_at_quotes_agrees_with_the_patterns(lines):
     assert quick.requests.select(whole).item() == slow.requests.select(whole).item()
 
 
+VALUES = {
+    "time": [HITS[0].iso + "Z", HITS[1].stamp, 1773741660.5, "soon", None],
+    "status": [200, "503", "-", None, 2000, "é"],
+    "method": ["GET", "POST", ""],
+    "uri": ["/", "/a.js", '/"status":"500"}', "/é?\\", "", None],
+    "bytes": [5, "5", [1], {"status": 500}, '"', True],
+    "agent": [FIREFOX, "curl/8", "", None, f'{FIREFOX}"}}'],
+    "req": [{"host": "a.example"}, {"host": None}, {}, "GET"],
+    "request_time": [0.25, 1e-05, "0.1", "-", None],
+}
+OBJECT = st.fixed_dictionaries({key: st.sampled_from(values) for key, values in VALUES.items()})
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(OBJECT, st.lists(OBJECT, max_size=5), st.booleans(), st.sampled_from([(",", ":"), (", ", ": ")]), st.integers())
+def test_splitting_objects_at_quotes_agrees_with_the_parser(usual, others, escaped, separators, cut):
+    lines = [json.dumps(each, ensure_ascii=escaped, separators=separators) for each in [usual] * 8 + others]
+    lines += [lines[0][: cut % len(lines[0])], lines[0][:-1] + ',"x_forwarded_for":"192.0.2.7"}', lines[0] * 2]
+    quick = parsed(lines, whole_site=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parsing, "split_objects", lambda text: None)
+        slow = parsed(lines, whole_site=True)
+    assert quick.account == slow.account
+    assert quick.requests.filter(pl.col("kind") <= MACHINE).equals(slow.requests.filter(pl.col("kind") <= MACHINE))
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.datetimes(datetime(1990, 1, 1), datetime(2100, 1, 1)), st.integers(-48, 56)), min_size=1))
 def test_times_agree_with_the_standard_library(pairs):
