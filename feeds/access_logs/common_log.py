@@ -52,12 +52,16 @@ _AGENT_IN_TAIL = f'"({_PRODUCT}{QUOTED})'
 _TRAEFIK_OR_HAPROXY = r'^ [0-9]+ (?:[0-9]+ )?"'  # they leave the agent's place empty unless told otherwise
 
 
+def usual_line(text: bytes) -> bytes:
+    """One of the first lines that is in this format and has the usual number of quotes, if there is any."""
+    samples = [line for line in text[: 1 << 14].split(b"\n") if b'] "' in line[_STAMP:] and line[:1] != b"{"]
+    return sorted(samples, key=lambda line: line.count(b'"'))[len(samples) // 2] if samples else b""
+
+
 def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     """The lines that need no pattern, which are nearly all, and the number of lines. None if it cannot be done."""
-    samples = [line for line in text[: 1 << 14].split(b"\n") if b'] "' in line and line[:1] != b"{"]
-    if not samples:
+    if not (usual := usual_line(text)):
         return None
-    usual = sorted(samples, key=lambda line: line.count(b'"'))[len(samples) // 2]
     stamp = _ISO_STAMP if usual.partition(b'"')[0][-_ISO_STAMP:].startswith(b"[") else _STAMP
     pieces = _pieces(text, min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp)
     if pieces.drop_in_place("long").any() and pieces["head"].str.contains(_WRAPPED).any():

@@ -20,7 +20,9 @@ class Format:
     name: str
     sample: str
     pattern: str = ""  # a regular expression whose groups are the fields
+    sign: str = '"'  # what all its lines hold, which is quicker to look for
     paths: tuple[tuple[str, str], ...] = ()  # or for each field its JSON paths, best first, with / between keys
+    parts: tuple[tuple[str, str], ...] = ()  # for a group that holds more than its field, a pattern for that part
     tick: float = 1  # the seconds in one unit of `took`
     has_agent: bool = False  # every agent is logged, so a line with none had none
     utc: bool = False  # its times are, even if they do not say so
@@ -35,14 +37,21 @@ _COMMON_TIME = rf"\d\d/[A-Za-z]{{3}}/\d{{4}}[: ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE
 _ISO_TIME = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
 TIME = rf"(?P<time>{_COMMON_TIME}|{_ISO_TIME})"
 QUOTED = r'[^"\\]*(?:\\.[^"\\]*)*'
-_STATUS = r"(?P<status>\d{3}|-1?|0)"
+_STATUS = r"(?P<status>[1-9]\d\d|-1?|0(?:\d\d)?)"
 _REQUEST = rf'"(?P<request>{QUOTED})"'
 # A request with a raw quote in it ends at its protocol.
 _REQUEST_THEN_STATUS = (
     rf'"(?P<request>[A-Z]{{3,10}} (?:{QUOTED}|.*? HTTP/[\d.]+)|-?)"'
     rf'(?:[^"]*?[ \t|=])??"?(?P<status>[1-5]\d\d|0|000)(?:"|[ \t|,;]|$)(?P<rest>.*)'
 )
+_BRACKETED = r"\[(?P<time>\d[^\[\]]*)\]"
+_BEFORE_PORT = r"^(.+):\d+$"
+_ENVOY_START = rf"{_BRACKETED} {_REQUEST} {_STATUS} [A-Z,-]+ "
+_ENVOY_END = (
+    rf'(?:[\d-]+ ){{2}}(?P<took>[\d-]+) [\d-]+ "(?P<client>[^"]*)" "(?P<agent>{QUOTED})"(?: "[^"]*" "(?P<host>[^"]*)")?'
+)
 
+# A pattern is several times as quick if at each character there is only one way to go on.
 TEXT_FORMATS = (
     Format(
         "common and combined",
@@ -50,28 +59,42 @@ TEXT_FORMATS = (
         '"http://www.example.com/start.html" "Mozilla/4.08 [en] (Win98; I ;Nav)"',
         rf'^(?P<head>[^"]*(?:"[^"]*"[^"]*)*?)\[(?P<time>{_COMMON_TIME})\] {_REQUEST} (?P<status>\d{{3}}|-)'
         r"(?: (?P<rest>.*))?$",
+        sign='] "',
     ),
     Format(
         "AWS load balancers",
         "https 2018-07-02T22:23:00.186641Z app/my-loadbalancer/50dc6c495c0c9188 192.168.131.39:2817 10.0.0.1:80 "
         '0.086 0.048 0.037 200 200 0 57 "GET https://www.example.com:443/ HTTP/1.1" "curl/7.46.0"',
-        rf"{TIME} \S+ (?P<client>\S+):\d+ \S+ -?[\d.]+ (?P<took>-?[\d.]+) -?[\d.]+ {_STATUS} \S+ \d+ \d+ "
-        rf'"(?P<request>(?:\S+ \w+://(?P<host>[^/ "]*))?{QUOTED})"(?: "(?P<agent>{QUOTED})")?',
+        r"(?P<time>\d{4}-\d\d-\d\dT[\d:.]+Z) \S+ (?P<client>\S+) \S+ [\d.-]+ (?P<took>[\d.-]+) [\d.-]+ "
+        rf'{_STATUS} \S+ \d+ \d+ "(?P<request>[^ "\\]*(?: (?P<host>[^ "\\]*)(?:(?: |\\.){QUOTED})?)?)"'
+        rf'(?: "(?P<agent>{QUOTED})")?',
+        sign="Z ",
+        parts=_paths(client=_BEFORE_PORT),
     ),
     Format(
         "HAProxy",
         "haproxy[14389]: 10.0.1.2:33317 [06/Feb/2009:12:14:14.655] http-in static/srv1 10/0/30/69/109 200 2750 "
         '- - ---- 1/1/1/1/0 0/0 {1wt.eu} {} "GET /index.html HTTP/1.1"',
-        rf'(?P<client>\S+):\d+ \[{TIME}\] \S+ \S+ (?:[-+]?\d+/){{4}}\+?(?P<took>-?\d+) {_STATUS} [^{{"]*'
-        r'(?:\{(?:(?:[^}]*?\|)??(?P<agent>[A-Za-z][\w .-]*/\d[^|}]*))?[^"]*)?"(?P<request>[^"]*)',
+        rf'(?P<client>\S+) {_BRACKETED} \S+ \S+ (?:[-+]?\d+/){{4}}\+?(?P<took>-?\d+) {_STATUS} [^{{"]*'
+        r'(?:\{(?P<agent>[^}"]*)\}[^"]*)?"(?P<request>[^"]*)',
+        sign="] ",
+        parts=_paths(client=_BEFORE_PORT, agent=r"(?:^|\|)([A-Za-z][\w .-]*/\d[^|]*)"),  # among the captured headers
         tick=1e-3,
     ),
     Format(
-        "Envoy and Istio",
+        "Envoy",
         '[2016-04-15T20:17:00.310Z] "POST /api/v1/locations HTTP/2" 204 - 154 0 226 100 "10.0.35.28" "nsq2http" '
         '"cc21d9b0-cf5c-432b-8c7e-98aeb7988cd2" "locations" "tcp://10.0.2.1:80"',
-        rf'\[{TIME}\] {_REQUEST} {_STATUS} [A-Z,-]+ (?:[^"]*"[^"]*" )??(?:[\d-]+ ){{2}}(?P<took>[\d-]+) [\d-]+ '
-        rf'"(?P<client>[^"]*)" "(?P<agent>{QUOTED})"(?: "[^"]*" "(?P<host>[^"]*)")?',
+        _ENVOY_START + _ENVOY_END,
+        sign='] "',
+        tick=1e-3,
+    ),
+    Format(
+        "Istio",
+        '[2020-11-25T21:26:18.409Z] "GET /status/418 HTTP/1.1" 418 - via_upstream - "-" 0 135 4 4 "-" '
+        '"curl/7.73.0-DEV" "84961386-6d84-929d-98bd-c5aee93b5c88" "httpbin:8000" "10.44.1.27:80"',
+        rf'{_ENVOY_START}[^"]*"[^"]*" {_ENVOY_END}',
+        sign='] "',
         tick=1e-3,
     ),
     Format(
@@ -80,6 +103,7 @@ TEXT_FORMATS = (
         '[Gzip -] [Sent-to web] "curl/8.5.0" "-"',
         rf'\[{TIME}\] (?:\S+ \S+ )??{_STATUS} - (?P<method>\S+) https? (?P<host>\S+) "(?P<path>[^"]*)" '
         r'\[Client (?P<client>[^\]]*)\][^"]*"(?P<agent>[^"]*)" "(?P<referrer>[^"]*)"',
+        sign="[Client ",
     ),
     Format(
         "Heroku",
@@ -87,6 +111,7 @@ TEXT_FORMATS = (
         'fwd="204.204.204.204" dyno=web.1 connect=1ms service=18ms status=200 bytes=13',
         rf'{TIME} .*?at=.*?method=(?P<method>\S+) path="?(?P<path>[^" ]*)"? host=(?P<host>\S+) '
         rf'.*?fwd="(?P<client>[^"]*)" .*?service=(?P<took>\d*)\w* status={_STATUS}',
+        sign=" fwd=",
         tick=1e-3,
     ),
     Format(
@@ -229,7 +254,7 @@ JSON_FORMATS = (
         utc=True,
     ),
     Format(
-        "Envoy",
+        "Envoy in JSON",
         '{"start_time":"2026-03-17T10:01:00.310Z","method":"GET","x-envoy-origin-path":"/a","response_code":200,'
         '"duration":4,"x-forwarded-for":"192.0.2.1","user-agent":"curl/8.5.0",":authority":"example.com"}',
         paths=_paths(

@@ -38,9 +38,8 @@ class Lines:
         return len(self.table)
 
     def filter(self, wanted: Mask) -> "Lines":
-        some = Lines(
-            where(pl.DataFrame([each for each in self.table if each.name not in _READ_FIRST]), wanted), self._site
-        )
+        unread = pl.DataFrame([column for column in self.table if column.name not in _READ_FIRST])
+        some = Lines(where(unread, wanted), self._site)
         some.requests = self.requests.take(np.flatnonzero(wanted))
         return some
 

@@ -12,16 +12,16 @@ import numpy as np
 import polars as pl
 
 from feeds.access_logs.classify import classify
-from feeds.access_logs.common_log import split_at_quotes, split_rest
+from feeds.access_logs.common_log import split_at_quotes, split_rest, usual_line
 from feeds.access_logs.dimensions import Texts
 from feeds.access_logs.fields import matched, typed, without
-from feeds.access_logs.formats import FIELDS, TEXT_FORMATS
+from feeds.access_logs.formats import FIELDS, TEXT_FORMATS, Format
 from feeds.access_logs.groups import join, take
 from feeds.access_logs.json_layout import split_objects
 from feeds.access_logs.json_lines import CADDY_MESSAGE, Objects, as_text
 from feeds.access_logs.lines import Lines
 from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
-from feeds.access_logs.texts import ascii_only
+from feeds.access_logs.texts import Coded, ascii_only, first_match
 from feeds.access_logs.w3c import read_w3c
 from feeds.access_logs.wrappers import open_envelopes, unwrap_text
 from feeds.errors import FeedError
@@ -30,6 +30,8 @@ from feeds.limits import MAX_LINE_BYTES
 _TEXT = pl.col("text")
 _OBJECT = _TEXT.str.starts_with("{") & _TEXT.str.ends_with("}")
 _MOST_ENVELOPES = 2
+_SAMPLE_LINES = 80
+_USERS_OWN = Format("--pattern", sample="")
 _BLANK = _TEXT.str.contains(r"^[ \t]*(?:#|$|==> .* <==$)|#(?:Software|Version|Date|Fields|Remark):")
 # Containers and syslog mix a server's own messages into its access log. JSON with a status is no such message.
 _MESSAGES = (
@@ -121,14 +123,19 @@ class _Unread:
             if (opened := open_envelopes(self.lines, objects.contents())) is None:
                 break
             self.lines, text = opened, None
-        if self.lines.is_empty():
-            return
+        split = split and bool(usual_line(as_text(self.lines["text"].head(_SAMPLE_LINES))))
         if split and (quick := split_at_quotes(b" \n" + as_text(self.lines["text"]))):
             self.take([quick[0].with_columns(line=self.lines["line"].gather(quick[0]["line"] - 1))])
-        if fields or self.lines["text"].str.contains(r"#Fields:|[0-9]{4}-[0-9-]{5}[ \t][0-9:]{8}[ \t]").any():
+        if has_header := bool(fields) or self._holds("#Fields:"):
             self.take(read_w3c(self.lines, fields))
         for format in TEXT_FORMATS:
-            self._match(self.lines, ascii_only(format.pattern), format.tick)
+            if self._holds(format.sign):
+                self._match(self.lines, ascii_only(format.pattern), format)
+        if not has_header:
+            self.take(read_w3c(self.lines, fields))
+
+    def _holds(self, text: str) -> bool:
+        return len(self.lines) > 0 and self.lines["text"].str.contains(text, literal=True).any()
 
     def read_pattern(self, pattern: str) -> None:
         """It may describe what is inside an envelope, or the envelope itself."""
@@ -138,9 +145,12 @@ class _Unread:
             self._match(opened, pattern)
         self._match(lines.join(self.lines, "line", "semi", maintain_order="left"), pattern)
 
-    def _match(self, lines: pl.DataFrame, pattern: str, tick: float = 1) -> None:
+    def _match(self, lines: pl.DataFrame, pattern: str, format: Format = _USERS_OWN) -> None:
         if len(lines) and len(found := matched(lines, pattern)):
-            self.take([typed(split_rest(found) if "rest" in found.columns else found, tick)])
+            for field, part in format.parts:
+                column = Coded.of(found[field])
+                found = found.with_columns(first_match(column.texts, part).alias(field)[column.codes])
+            self.take([typed(split_rest(found) if "rest" in found.columns else found, format.tick)])
 
 
 @lru_cache(maxsize=8)
