@@ -1,4 +1,4 @@
-"""The formats that are read, as data. Each has a sample laid out as its maker documents it, which runs as a test.
+"""The formats that are read, as data. Each has a sample, which runs as a test. docs/log-formats.md has the sources.
 
 A format names where a line holds each of `FIELDS`. It needs a time, a status, and a request or a path. The common
 layouts give `head` and `rest` instead of most others, and `common_log` looks for them there.
@@ -47,9 +47,8 @@ _REQUEST_THEN_STATUS = (
 _BRACKETED = r"\[(?P<time>\d[^\[\]]*)\]"
 _BEFORE_PORT = r"^(.+):\d+$"
 _ENVOY_START = rf"{_BRACKETED} {_REQUEST} {_STATUS} [A-Z,-]+ "
-_ENVOY_END = (
-    rf'(?:[\d-]+ ){{2}}(?P<took>[\d-]+) [\d-]+ "(?P<client>[^"]*)" "(?P<agent>{QUOTED})"(?: "[^"]*" "(?P<host>[^"]*)")?'
-)
+_ENVOY_MIDDLE = rf'(?:[\d-]+ ){{2}}(?P<took>[\d-]+) [\d-]+ "(?P<forwarded>[^"]*)" "(?P<agent>{QUOTED})"'
+_ENVOY_HOST = r' "[^"]*" "(?P<host>[^"]*)"'
 
 # A pattern is several times as quick if at each character there is only one way to go on.
 TEXT_FORMATS = (
@@ -85,15 +84,17 @@ TEXT_FORMATS = (
         "Envoy",
         '[2016-04-15T20:17:00.310Z] "POST /api/v1/locations HTTP/2" 204 - 154 0 226 100 "10.0.35.28" "nsq2http" '
         '"cc21d9b0-cf5c-432b-8c7e-98aeb7988cd2" "locations" "tcp://10.0.2.1:80"',
-        _ENVOY_START + _ENVOY_END,
+        f"{_ENVOY_START}{_ENVOY_MIDDLE}(?:{_ENVOY_HOST})?",
         sign='] "',
         tick=1e-3,
     ),
     Format(
         "Istio",
         '[2020-11-25T21:26:18.409Z] "GET /status/418 HTTP/1.1" 418 - via_upstream - "-" 0 135 4 4 "-" '
-        '"curl/7.73.0-DEV" "84961386-6d84-929d-98bd-c5aee93b5c88" "httpbin:8000" "10.44.1.27:80"',
-        rf'{_ENVOY_START}[^"]*"[^"]*" {_ENVOY_END}',
+        '"curl/7.73.0-DEV" "84961386-6d84-929d-98bd-c5aee93b5c88" "httpbin:8000" "10.44.1.27:80" '
+        "outbound|8000||httpbin.foo.svc.cluster.local 10.44.1.23:37652 10.0.45.184:8000 10.44.1.23:46520 - default",
+        rf'{_ENVOY_START}[^"]*"[^"]*" {_ENVOY_MIDDLE}'
+        rf'(?:{_ENVOY_HOST}(?: "[^"]*" \S+ \S+ \S+ (?P<client>[\d\[]\S*))?)?',
         sign='] "',
         tick=1e-3,
     ),
@@ -101,7 +102,7 @@ TEXT_FORMATS = (
         "Nginx Proxy Manager",
         '[17/Mar/2026:10:01:00 +0000] - 200 200 - GET https example.com "/a" [Client 192.0.2.1] [Length 5] '
         '[Gzip -] [Sent-to web] "curl/8.5.0" "-"',
-        rf'\[{TIME}\] (?:\S+ \S+ )??{_STATUS} - (?P<method>\S+) https? (?P<host>\S+) "(?P<path>[^"]*)" '
+        rf'\[{TIME}\] (?:\S+ [\d,: -]+ )??{_STATUS} - (?P<method>\S+) https? (?P<host>\S+) "(?P<path>[^"]*)" '
         r'\[Client (?P<client>[^\]]*)\][^"]*"(?P<agent>[^"]*)" "(?P<referrer>[^"]*)"',
         sign="[Client ",
     ),
@@ -116,8 +117,8 @@ TEXT_FORMATS = (
     ),
     Format(
         "S3, and common with other fields between",
-        "79a5 mybucket [06/Feb/2014:00:00:38 +0000] 192.0.2.3 79a5 3E57427F3EXAMPLE REST.GET.VERSIONING - "
-        '"GET /mybucket?versioning HTTP/1.1" 200 - 113 - 7 - "-" "S3Console/0.4" -',
+        "79a5 awsexamplebucket1 [06/Feb/2019:00:00:38 +0000] 192.0.2.3 79a5 3E57427F3EXAMPLE REST.GET.VERSIONING - "
+        '"GET /awsexamplebucket1?versioning HTTP/1.1" 200 - 113 - 7 - "-" "S3Console/0.4" -',
         rf"^(?P<head>.*?\[{TIME}\].*?){_REQUEST_THEN_STATUS}",
     ),
     Format(
@@ -143,11 +144,16 @@ W3C_NAMES = _paths(
     took="time-taken",
     purpose="cs(Sec-Purpose)",
 )
+_EDGE_START = (
+    "date time x-edge-location sc-bytes c-ip cs-method cs(host) cs-uri-stem sc-status cs(referer) cs(user-agent)"
+)
 # For a log that has lost its header, as through `tail`: what IIS and CloudFront write by default.
 W3C_DEFAULTS = (
     "date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(user-agent) cs(referer) sc-status "
     "sc-substatus sc-win32-status time-taken",
-    "date time x-edge-location sc-bytes c-ip cs-method cs(host) cs-uri-stem sc-status cs(referer) cs(user-agent)",
+    f"{_EDGE_START} cs-uri-query cs(cookie) x-edge-result-type x-edge-request-id x-host-header cs-protocol "
+    "cs-bytes time-taken x-forwarded-for",
+    _EDGE_START,
 )
 
 # What nginx's and Apache's users, and the common logging libraries, call the fields.
@@ -159,14 +165,14 @@ _USUAL_KEYS = _paths(
     "http.status_code code response",
     request="request request_line",
     method="request_method method http_method verb http.request.method http.method",
-    path="request_uri request_path uri path request_url url url.original url.path http.target",
+    path="request_uri request_path uri path request_url url url.original url.path http.target resourcePath",
     query="args query_string url.query",
     client="client_ip remote_ip remote_addr remote_address client remote_host ip remote client.ip client.address "
-    "source.ip source_ip",
+    "source.ip source.address source_ip",
     forwarded="http_x_forwarded_for x_forwarded_for",
     agent="http_user_agent user_agent useragent agent ua user_agent.original http.user_agent",
-    referrer="http_referer http_referrer referer referrer",
-    host="http_host authority server_name vhost host server.address",
+    referrer="http_referer http_referrer referer referrer http.request.referrer",
+    host="http_host authority server_name vhost host server.address url.domain destination.domain",
     took="request_time",
     purpose="http_sec_purpose sec_purpose http_purpose",
     skip="count visits views pageviews deploymentId",  # a row of totals, or one of Vercel's several for a request
@@ -231,8 +237,9 @@ JSON_FORMATS = (
     ),
     Format(
         "Cloudflare",
-        '{"ClientIP":"192.0.2.1","ClientRequestHost":"example.com","ClientRequestMethod":"GET","ClientRequestURI":"/a",'
-        '"EdgeResponseStatus":200,"EdgeStartTimestamp":1773741660000000000,"EdgeTimeToFirstByteMs":4}',
+        '{"ClientIP":"89.163.242.206","ClientRequestHost":"www.theburritobot.com","ClientRequestMethod":"GET",'
+        '"ClientRequestURI":"/static/img/testimonial-hipster.png","EdgeResponseBytes":69045,"EdgeResponseStatus":200,'
+        '"EdgeStartTimestamp":1506702504433000200,"RayID":"3a6050bcbe121a87"}',
         paths=_paths(
             time="EdgeStartTimestamp EdgeEndTimestamp",
             status="EdgeResponseStatus",
@@ -248,8 +255,8 @@ JSON_FORMATS = (
     ),
     Format(
         "CloudFront",
-        '{"date":"2019-12-04","time":"21:02:31","c-ip":"192.0.2.100","cs-method":"GET","cs-uri-stem":"/index.html",'
-        '"sc-status":"200","cs(User-Agent)":"Mozilla/5.0%20(X11)%20Firefox/128.0","time-taken":"0.001"}',
+        '{"date":"2019-12-13","time":"22:37:02","c-ip":"192.0.2.200","cs-method":"GET","cs-uri-stem":"/",'
+        '"sc-status":"502","cs(User-Agent)":"curl/7.55.1","x-host-header":"www.example.com","time-taken":"0.103"}',
         paths=W3C_NAMES,
         utc=True,
     ),
@@ -273,8 +280,8 @@ JSON_FORMATS = (
     ),
     Format(
         "Google Cloud",
-        '{"httpRequest":{"latency":"0.004s","remoteIp":"192.0.2.1","requestMethod":"GET","status":200,'
-        '"requestUrl":"https://example.com/a","userAgent":"curl/8.5.0"},"timestamp":"2026-03-17T10:01:00.9Z"}',
+        '{"httpRequest":{"latency":"0.004s","remoteIp":"192.168.1.1","requestMethod":"GET","status":200,"requestUrl":'
+        '"http://example.com/some/info?color=red","userAgent":"curl/8.5.0"},"timestamp":"2026-03-17T10:01:00.9Z"}',
         paths=_paths(
             time="timestamp time",
             status="httpRequest/status",
@@ -290,14 +297,15 @@ JSON_FORMATS = (
     ),
     Format(
         "Elastic Common Schema",
-        '{"@timestamp":"2026-03-17T10:01:00.000Z","log":{"file":{"path":"/var/log/nginx/access.log"}},"http":{"request":'
-        '{"method":"GET"},"response":{"status_code":200}},"source":{"ip":"192.0.2.1"},"url":{"original":"/a"}}',
+        '{"@timestamp":"2016-12-07T10:05:07.000Z","destination":{"domain":"example.com"},"http":{"request":'
+        '{"method":"GET"},"response":{"status_code":200}},"source":{"ip":"10.0.0.2"},"url":{"original":"/ocelot"}}',
         paths=_paths(
             time="@timestamp",
             status="http/response/status_code",
             method="http/request/method",
             path="url/original url/path",
-            client="client/ip source/ip source/address",
+            query="url/query",
+            client="client/ip client/address source/ip source/address",
             agent="user_agent/original",
             referrer="http/request/referrer",
             host="url/domain destination/domain",

@@ -195,21 +195,24 @@ SAMPLES = {
     "common and combined": ("2000-10-10T20:55:36", 200, "/apache_pb.gif", "127.0.0.1", "Mozilla/4.08", None, None),
     "AWS load balancers": ("2018-07-02T22:23:00", 200, "/", "192.168.131.39", "curl/7.46.0", "www.example.com", 0.048),
     "HAProxy": ("2009-02-06T12:14:14", 200, "/index.html", "10.0.1.2", None, None, 0.109),
-    "Istio": ("2020-11-25T21:26:18", 418, "/status/418", None, "curl/7.73.0", "httpbin", 0.004),
+    "Istio": ("2020-11-25T21:26:18", 418, "/status/418", "10.44.1.23", "curl/7.73.0", "httpbin", 0.004),
     "Envoy": ("2016-04-15T20:17:00", 204, "/api/v1/locations", "10.0.35.28", "nsq2http", "locations", 0.226),
     "Nginx Proxy Manager": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", "curl/8.5.0", "example.com", None),
     "Heroku": ("2012-10-11T03:47:20", 200, "/", "204.204.204.204", None, "myapp.herokuapp.com", 0.018),
-    "S3": ("2014-02-06T00:00:38", 200, "/mybucket", "192.0.2.3", "S3Console/0.4", None, None),
+    "S3": ("2019-02-06T00:00:38", 200, "/awsexamplebucket1", "192.0.2.3", "S3Console/0.4", None, None),
     "common with a bare time": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", "curl/8.5.0", None, None),
     "Caddy": ("2022-03-09T21:30:01", 200, "/", "127.0.0.1", "curl/7.82.0", "localhost", 0.000929675),
     "Traefik": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", None, "example.com", 0.004),
-    "Cloudflare": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", None, "example.com", 0.004),
-    "CloudFront": ("2019-12-04T21:02:31", 200, "/index.html", "192.0.2.100", "Firefox/128", None, 0.001),
+    "Cloudflare": (
+        "2017-09-29T16:28:24", 200, "/static/img/testimonial-hipster.png", "89.163.242.206", None,
+        "www.theburritobot.com", None,
+    ),
+    "CloudFront": ("2019-12-13T22:37:02", 502, "/", "192.0.2.200", "curl/7.55.1", "www.example.com", 0.103),
     "Envoy in JSON": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", "curl/8.5.0", "example.com", 0.004),
-    "Google Cloud": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", "curl/8.5.0", "example.com", 0.004),
-    "Elastic Common Schema": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", None, None, None),
+    "Google Cloud": ("2026-03-17T10:01:00", 200, "/some/info", "192.168.1.1", "curl/8.5.0", "example.com", 0.004),
+    "Elastic Common Schema": ("2016-12-07T10:05:07", 200, "/ocelot", "10.0.0.2", None, "example.com", None),
     "nginx": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", "curl/8.5.0", "example.com", 0.004),
-}
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("format", TEXT_FORMATS + JSON_FORMATS, ids=lambda format: format.name)
@@ -219,6 +222,49 @@ def test_each_sample_is_read(format):
     assert row["time"] == datetime.fromisoformat(time + "Z").timestamp()
     assert [row[name] for name in ("status", "path", "peer", "agent", "host", "took")] == pytest.approx(wanted)
     assert looks_like_log(format.sample.encode(), None)
+
+
+def test_cloudflares_response_time_is_in_milliseconds():
+    assert first(FORMATS["cloudflare"](HITS[0])[:-1] + ', "EdgeTimeToFirstByteMs": 4}')["took"] == pytest.approx(0.004)
+
+
+@pytest.mark.parametrize(
+    ("forwarded", "remote", "peer"),
+    [("192.0.2.7, 10.0.0.1", "10.0.0.2:80", "192.0.2.7"), ("-", "[::1]:80", "::1"), ("-", "envoy://internal/", None)],
+)
+def test_istios_client_is_the_forwarded_one_or_else_the_one_that_connected(forwarded, remote, peer):
+    line = FORMATS["istio"](HITS[0]._replace(client=forwarded)).replace(
+        " - default", f" 10.0.0.9:80 {remote} - default"
+    )
+    assert first(line)["peer"] == peer
+
+
+@pytest.mark.parametrize("upstream", ["", "HIT - ", "- 502, 200 ", "MISS 502, 404 : 200 "])
+def test_proxy_manager_may_have_tried_any_number_of_upstreams(upstream):
+    assert_right(FORMATS["proxy manager"](hit).replace("] - 200 ", f"] {upstream}") for hit in HITS)
+
+
+def test_cloudfront_with_no_header_gives_the_site_the_forwarded_client_and_the_response_time():
+    row = first(cloudfront(HITS[0]) + "\t-\tHit\tSOX4==\twww.example.com\thttps\t23\t0.103\t192.0.2.7\tTLSv1.2")
+    assert (row["host"], row["peer"], row["took"]) == ("www.example.com", "192.0.2.7", pytest.approx(0.103))
+
+
+def test_api_gateways_standard_fields_are_read():
+    assert_right(FORMATS["api gateway"](hit).replace('"path"', '"resourcePath"') for hit in HITS)
+
+
+@pytest.mark.parametrize("host", ["url.domain", "destination.domain"])
+def test_elastic_keys_may_be_dotted(host):
+    line = {"@timestamp": HITS[0].iso + "Z", "http.response.status_code": 200, "url.original": "/", host: "example.com"}
+    row = first(json.dumps(line | {"source.address": "192.0.2.7", "http.request.referrer": "https://a.example/"}))
+    assert (row["host"], row["peer"], row["referrer"]) == ("example.com", "192.0.2.7", "a.example")
+
+
+def test_elastic_may_keep_the_query_apart_and_give_the_time_in_nanoseconds():
+    line = {"@timestamp": HITS[0].iso + "Z", "http": {"response": {"status_code": 200}}, "event": {"duration": 4e6}}
+    whole = first(json.dumps(line | {"url": {"original": "/a?b"}, "client": {"ip": "192.0.2.7"}}))
+    apart = first(json.dumps(line | {"url": {"path": "/a", "query": "b"}, "client": {"address": "192.0.2.7"}}))
+    assert apart == whole and whole["took"] == pytest.approx(0.004)
 
 
 def assert_right(lines):
