@@ -8,11 +8,11 @@ import numpy as np
 from feeds.aggregator import PIPE_CLOSED, STALE, Aggregator, Revision
 from feeds.arrivals import DISORDER_SECONDS, LONGEST_STEP_SECONDS, STALE_SECONDS
 from feeds.batch import DIMENSION_BITS, DIMENSIONS, LOG_METRICS, SITE, UNKNOWN, Batch, Ints, LogBatch, Rows, Stretch
+from feeds.busiest import Busiest
 from feeds.clock import Clock
 from feeds.coverage import SEAM_SECONDS, joined, seconds_between, within, without
 from feeds.daylight import common_changes
 from feeds.feed import Changes, Controls
-from feeds.keys import Busiest
 from feeds.options import FeedOptions
 from feeds.packing import pack_rows, unpack_rows
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS

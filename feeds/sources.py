@@ -8,7 +8,7 @@ from stat import S_IFDIR, S_IFMT, S_IFREG
 
 from feeds.access_logs.sniff import HEAD_BYTES, looks_like_log
 from feeds.batch import Batch
-from feeds.count_files.sniff import looks_like_counts
+from feeds.count_files.first_line import looks_like_counts
 from feeds.errors import FeedError
 from feeds.feed import Changes, Controls, Feed
 from feeds.folders import files_under, rotated_siblings
@@ -77,12 +77,12 @@ class Sources(Feed):
                 break
             undecided &= is_log is None
         if is_log or (undecided and resumes_logs):
-            from feeds.access_logs.feed import LogFeed
+            from feeds.access_logs.log_feed import LogFeed
 
             return LogFeed(sources, self.options, self.controls)
         if undecided and self.controls.follow:
             return None
-        from feeds.count_files.feed import CountFeed
+        from feeds.count_files.count_feed import CountFeed
 
         return CountFeed(sources, self.options, self.controls)
 

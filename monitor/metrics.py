@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from monitor.events import Status
-from monitor.formats import printable
+from monitor.formatting import printable
 from monitor.incidents.incident import Kind
 from monitor.reading import Reading
 

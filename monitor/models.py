@@ -10,7 +10,7 @@ from feeds.observation import Observation
 from feeds.options import Metric
 from feeds.table import CountTable
 from monitor.bayes.gamma import Gamma
-from monitor.formats import noun_of
+from monitor.formatting import noun_of
 from monitor.monitor import Model, Monitor, Sensitivity
 from monitor.planned import Planned
 from monitor.reading import Reading

@@ -69,6 +69,11 @@ class Monitor:
         return self._spans.last.time if self._spans.last else None
 
     @property
+    def informed(self) -> bool:
+        """Whether its forecasts rest on counts, and not only on the prior."""
+        return self.updater.hours > 0
+
+    @property
     def alert(self) -> Alert | None:
         """The incident that is going on."""
         return self._alerting.open.alert if self._alerting.open else None
@@ -145,7 +150,7 @@ class Monitor:
 
     def _read(self, count: int | None, span: Span, closed: bool) -> Reading:
         """The reading for a period. Only a closed one changes anything."""
-        before, informed, model = self.updater.posterior, self.updater.hours > 0, self._adaptive
+        before, informed, model = self.updater.posterior, self.informed, self._adaptive
         overall, alert, ended, learning = before, self.alert, None, False
         if count is not None and not span.planned:
             if closed:

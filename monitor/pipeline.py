@@ -6,25 +6,26 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from feeds.aggregator import STALE, Aggregator, Revision, aggregator_for, kind_of
+from feeds.aggregator import Aggregator, Revision, aggregator_for, kind_of
 from feeds.batch import SITE, Batch, CountBatch, LogBatch
 from feeds.feed import Controls, Feed
 from feeds.options import FeedOptions
 from feeds.periods import HOUR, format_period
 from feeds.table import CountTable
+from monitor.blindness import why_blind
 from monitor.events import Event, Recount, Status
-from monitor.formats import format_time
 from monitor.incidents.incident import Incident
 from monitor.incidents.log import IncidentLog
 from monitor.judging import POSITION, Judging
 from monitor.minutes import RecentMinutes
 from monitor.models import ModelOptions, Models
 from monitor.monitor import Monitor
-from monitor.planned import Planned, PlannedEvent
+from monitor.planned import PlannedEvent
+from monitor.plans import Plans
 from monitor.reading import Outlook
 from monitor.steps import Steps
 from monitor.store.store import Store, settings_of
-from monitor.store.writer import Writer, has_live_writer, writer_has_stopped
+from monitor.store.writer import Writer
 from monitor.time_range import TimeRange, is_before
 
 if TYPE_CHECKING:
@@ -62,14 +63,14 @@ class Pipeline:
         self.stop = self.controls.stop  # set it, from any thread, to wind up
         self.store = store
         self.time_range = time_range or TimeRange()  # of the steps that are yielded
-        self.planned: list[Planned] = []
+        self._plans = Plans(planned, store)
+        self.planned = self._plans.placed
         self.status = Status()
         self.listeners: list[Callable[[Status], None]] = []
         self.kept_periods: int | None = KEPT_PERIODS  # None keeps them all
         self._feed = feed
         self._model = model or ModelOptions()
         self._announcer = announcer
-        self._given = list(planned)
         self._stored = dict(store.checkpoints) if store else {}
         self._writer = None
         if store and feed:
@@ -90,19 +91,15 @@ class Pipeline:
         if store:
             store.load_table(self.table)
             self.aggregator.resume()
-            incidents = [self._shown(each) for each in store.incidents()]
+            incidents = store.incidents(self.table.clock)
         self.models = Models(
             self.table, self._model, self.options.metric, self.planned, store.snapshot if store else None
         )
         self._judging = Judging(self.aggregator, self.models, self.planned, stored, incidents)
-        if (
-            kind == "counts"
-            and not self._feed
-            and POSITION in stored
-            and self._judging.position.options != str(self._model)
-        ):
+        is_judged_otherwise = POSITION in stored and self._judging.position.options != str(self._model)
+        if kind == "counts" and not self._feed and is_judged_otherwise:
             # Counts hold all that their incidents rest on, so a reader may judge them in its own way.
-            self._judging, incidents = Judging(self.aggregator, self.models, self.planned, {}, []), []
+            self._judging = Judging(self.aggregator, self.models, self.planned, {}, [])
         self.log, self.minutes = self._judging.log, self._judging.minutes
         self._steps = Steps(self.table, self.log)
         self.shown_models = Models(self.table, self._model, self.options.metric, self.planned)
@@ -151,18 +148,11 @@ class Pipeline:
         return monitor.forecast(hours, self.options.tz)
 
     def plan(self, event: PlannedEvent) -> None:
-        if self.store and not self.store.database.is_copy:
-            self.store.plan(event)
-        else:
-            self._given.append(event)
+        self._plans.add(event)
         self._read_plans()
 
     def cancel(self, now: datetime) -> None:
-        """End the planned events that are under way."""
-        self._given = [each.cut_short(now) or each for each in self._given]
-        if self.store:
-            for ended in filter(None, (each.cut_short(now) for each in self.store.planned())):
-                self.store.plan(ended)
+        self._plans.cancel(now)
         self._read_plans()
 
     def events(self, *, steps: bool = True) -> Iterator[Event]:
@@ -245,13 +235,9 @@ class Pipeline:
             self.store.drop_snapshots_after(time)
 
     def _read_plans(self) -> None:
-        seconds = self.aggregator.seconds
-        events = [*self._given, *(self.store.planned() if self.store else ())]
-        planned = [Planned(seconds(e.start), seconds(e.end), e.maintenance, e.reason, e.number) for e in events]
-        if changed := set(planned) ^ set(self.planned):
-            self.planned[:] = planned
+        if (since := self._plans.read(self.aggregator.seconds)) is not None:
             for models in (self.models, self.shown_models):
-                models.forget_after(min(each.start for each in changed))
+                models.forget_after(since)
 
     def _collect_changes(self) -> None:
         if changed := self.log.take_changed():
@@ -262,9 +248,8 @@ class Pipeline:
         """Judge up to now, then store and announce."""
         aggregator, table = self.aggregator, self.table
         self._judging.catch_up()
-        blind, newest, present = self._blindness(batch), aggregator.progress.arrivals.newest, aggregator.present
-        if blind == STALE and newest is not None:
-            blind = f"{STALE}: its data ends at {format_time(table.clock.shown(newest))}"
+        blind = why_blind(aggregator, self.controls, batch if self._feed else None, self._stored)
+        newest, present = aggregator.progress.arrivals.newest, aggregator.present
         if blind and present is not None and newest is not None:
             self._judging.set_blind(blind, min(newest, present), present)
         self._judging.judge.settle(present)
@@ -300,18 +285,6 @@ class Pipeline:
         for listener in self.listeners:
             listener(self.status)
 
-    def _blindness(self, batch: Batch) -> str:
-        aggregator, controls = self.aggregator, self.controls
-        if not (controls.live or controls.follow):
-            return ""
-        if self._feed:
-            return aggregator.progress.blind or ("" if aggregator.table.begun else batch.blind)
-        now, newest = controls.now(), aggregator.progress.arrivals.newest
-        aggregator.present = aggregator.seconds(now)
-        if has_live_writer(self._stored):
-            return aggregator.progress.blind or writer_has_stopped(self._stored, now)
-        return STALE if newest and aggregator.present - newest >= 2 * self.table.period.total_seconds() else ""
-
     def _commit(self, writer: Writer) -> None:
         writer.commit(self._stage, self.aggregator.wall_clock.last, self.table.period)
 
@@ -322,11 +295,3 @@ class Pipeline:
             self._feed.checkpoints() | self.aggregator.checkpoints() | self._judging.checkpoints()
         )
         self.store.stage_snapshots(self.models.unsaved)
-
-    def _shown(self, incident: Incident) -> Incident:
-        """With its times on the clock that this run shows."""
-        clock = self.table.clock
-        start, end, raised = (
-            time and clock.shown(clock.seconds(time)) for time in (incident.start, incident.end, incident.raised)
-        )
-        return replace(incident, start=start, end=end, raised=raised)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from monitor.formats import format_time
+from monitor.formatting import format_time
 
 if TYPE_CHECKING:
     from feeds.table import CountTable

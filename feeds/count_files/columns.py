@@ -8,8 +8,8 @@ import numpy as np
 
 from feeds.batch import NO_ZONE, UNKNOWN
 from feeds.count_files import names
+from feeds.count_files.cells import SAMPLE_ROWS, Cells, NotCountsError, Table, shown
 from feeds.count_files.numbers import MISSING, is_number
-from feeds.count_files.table import SAMPLE_ROWS, Cells, NotCountsError, Table, shown
 from feeds.count_files.times import Times, has_clock, is_numeric_time, is_time, read_times
 from feeds.count_files.vendors import EVENT_TABLES, LOG_COLUMNS
 from feeds.options import FeedOptions

@@ -8,9 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from feeds.count_files.documents import read_json
-from feeds.count_files.grids import read_grid, tables_in
-from feeds.count_files.table import (
+from feeds.count_files.cells import (
     MAX_BYTES,
     MAX_VALUES,
     NotCountsError,
@@ -20,6 +18,8 @@ from feeds.count_files.table import (
     check_size,
     shown,
 )
+from feeds.count_files.documents import read_json
+from feeds.count_files.grids import read_grid, tables_in
 from feeds.count_files.vendors import PLAUSIBLE_TOTALS
 from feeds.errors import FeedError
 

@@ -11,9 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from feeds.count_files.grids import kinds
-from feeds.count_files.names import UNNAMED, count_rank
-from feeds.count_files.table import (
+from feeds.count_files.cells import (
     MAX_TABLES,
     MAX_VALUES,
     Conventions,
@@ -24,6 +22,8 @@ from feeds.count_files.table import (
     check_size,
     shown,
 )
+from feeds.count_files.grids import kinds
+from feeds.count_files.names import UNNAMED, count_rank
 from feeds.count_files.times import is_numeric_time, is_time
 from feeds.count_files.vendors import COUNTER, INCREASE, RESPONSES, Response
 from feeds.errors import FeedError

@@ -10,10 +10,7 @@ import pandas as pd
 
 from feeds.batch import NO_ZONE, SITE, Ints, Key, Mask, key_id
 from feeds.count_files import names
-from feeds.count_files.columns import Columns, Layout
-from feeds.count_files.grids import kinds
-from feeds.count_files.numbers import is_number, read_counts
-from feeds.count_files.table import (
+from feeds.count_files.cells import (
     MAX_OTHER_ROWS,
     MAX_ROWS,
     Cells,
@@ -24,6 +21,9 @@ from feeds.count_files.table import (
     shown,
     where,
 )
+from feeds.count_files.columns import Columns, Layout
+from feeds.count_files.grids import kinds
+from feeds.count_files.numbers import is_number, read_counts
 from feeds.count_files.vendors import EVENT_TABLES, INCREASE, SITE_ROWS
 from feeds.errors import FeedError
 from feeds.limits import MAX_COUNT, MAX_KEYS

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from feeds.count_files import names
+from feeds.count_files.cells import MAX_OTHER_ROWS, SAMPLE_ROWS, Table, check_limit, check_size, shown, where
 from feeds.count_files.numbers import MISSING, is_number
-from feeds.count_files.table import MAX_OTHER_ROWS, SAMPLE_ROWS, Table, check_limit, check_size, shown, where
 from feeds.count_files.times import is_numeric_time, is_time
 from feeds.errors import FeedError
 from feeds.limits import MAX_LINE_BYTES

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from feeds.batch import NO_ZONE
+from feeds.count_files.cells import MAX_BYTES, MAX_TABLES, NotCountsError, Table, check_limit, check_size
 from feeds.count_files.containers import BINARY, not_counts, read_tables
 from feeds.count_files.entries import Entries, read_entries, read_plain
 from feeds.count_files.series import Series, make_series
-from feeds.count_files.steps import find_step
-from feeds.count_files.table import MAX_BYTES, MAX_TABLES, NotCountsError, Table, check_limit, check_size
+from feeds.count_files.spacing import find_step
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.options import FeedOptions

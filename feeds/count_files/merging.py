@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from feeds.batch import NO_ZONE, SITE, UNKNOWN, CountBatch, Ints, Mask, Offsets, Rows, Stretch
+from feeds.count_files.cells import check_limit
 from feeds.count_files.series import Series
-from feeds.count_files.steps import IRREGULAR
-from feeds.count_files.table import check_limit
+from feeds.count_files.spacing import IRREGULAR
 from feeds.coverage import joined, seconds_between
 from feeds.errors import FeedError
 from feeds.limits import MAX_KEYS

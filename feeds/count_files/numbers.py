@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from feeds.batch import UNKNOWN, Ints
-from feeds.count_files.table import Cells, Table
+from feeds.count_files.cells import Cells, Table
 from feeds.limits import MAX_COUNT
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "undefined", "-", "–", "—", "\\n"))

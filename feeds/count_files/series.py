@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from feeds.batch import NO_ZONE, SITE, UNKNOWN, Ints, Key, Mask
 from feeds.clock import Clock
+from feeds.count_files.cells import Table
 from feeds.count_files.entries import Entries
-from feeds.count_files.steps import IRREGULAR, lateness
-from feeds.count_files.table import Table
+from feeds.count_files.spacing import IRREGULAR, lateness
 from feeds.count_files.times import read_times
 from feeds.daylight import to_instants
 from feeds.errors import FeedError

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from feeds.batch import NO_ZONE, Ints, Mask
+from feeds.count_files.cells import Cells, Table
 from feeds.count_files.names import plain
-from feeds.count_files.table import Cells, Table
 from feeds.errors import FeedError
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS
 

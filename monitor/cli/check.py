@@ -7,9 +7,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from monitor.cli.options import model_options, notify_options, source_options
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import model_options, notify_options, source_options
 from monitor.cli.stderr import explain
 from monitor.output.nagios import UNKNOWN, Verdict, verdict_on
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import click
 
 from monitor.cli import values
-from monitor.cli.options import model_options, output_option, range_options, source_options
 from monitor.cli.plot import figure_options, save
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
-from monitor.formats import noun_of
+from monitor.cli.shared_options import model_options, output_option, range_options, source_options
+from monitor.formatting import noun_of
 
 if TYPE_CHECKING:
     from feeds.observation import Observation

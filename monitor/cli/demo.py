@@ -8,8 +8,8 @@ from click.core import ParameterSource
 
 from feeds.periods import HOUR
 from monitor.cli import values
-from monitor.cli.options import clock_options, config_option, model_options, output_option, simulator_options
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import clock_options, config_option, model_options, output_option, simulator_options
 from monitor.cli.show import show, showing
 from monitor.cli.simulate import Traffic, simulator_of
 

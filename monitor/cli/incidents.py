@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from monitor.cli.options import cluster_option, model_options, output_option, range_options, source_options
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import cluster_option, model_options, output_option, range_options, source_options
 
 
 @click.command()
@@ -24,7 +24,7 @@ def incidents(settings: Settings) -> None:
       visitmon incidents /var/log/nginx
       visitmon incidents --state site.db --since 7d --output jsonl
     """
-    from monitor.output.incidents import write_incidents
+    from monitor.output.incident_list import write_incidents
 
     with Run(settings) as run:
         pipeline = run.judged()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from monitor.cli import values
-from monitor.cli.options import config_option
-from monitor.formats import format_time, printable
+from monitor.cli.shared_options import config_option
+from monitor.formatting import format_time, printable
 from monitor.time_range import is_before
 
 if TYPE_CHECKING:

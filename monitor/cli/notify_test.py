@@ -2,8 +2,8 @@
 
 import click
 
-from monitor.cli.options import config_option, notify_options
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import config_option, notify_options
 from monitor.cli.stderr import say
 
 

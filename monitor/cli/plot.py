@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from monitor.cli import values
-from monitor.cli.options import Decorator, model_options, range_options, source_options, together
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import Decorator, model_options, range_options, source_options, together
 from monitor.cli.stderr import say
 from monitor.planned import planned_events
 from monitor.time_range import nothing_in_range

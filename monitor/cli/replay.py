@@ -3,8 +3,8 @@
 import click
 
 from monitor.cli import values
-from monitor.cli.options import cluster_option, model_options, output_option, range_options, source_options
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import cluster_option, model_options, output_option, range_options, source_options
 from monitor.cli.show import show, showing
 
 

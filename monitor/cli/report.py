@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from monitor.cli.options import cluster_option, model_options, range_options, source_options, target_options
 from monitor.cli.plot import checked_file
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import cluster_option, model_options, range_options, source_options, target_options
 from monitor.cli.stderr import say
 from monitor.time_range import TimeRange, nothing_in_range
 
@@ -51,7 +51,7 @@ def report(settings: Settings, file: Path | None, incident_id: str | None) -> No
     from monitor.report.letter import Letter
     from monitor.report.post_mortem import post_mortem
     from monitor.report.scope import Scope
-    from monitor.report.traffic import traffic_report
+    from monitor.report.weekly import traffic_report
 
     def wanted(name: str, values: tuple[str, ...]) -> tuple[str, ...]:
         # Whoever only asks for a file does not expect to page those whom the environment names for alerts.

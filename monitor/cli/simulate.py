@@ -12,8 +12,8 @@ import click
 from feeds.options import FeedOptions
 from feeds.periods import HOUR
 from monitor.cli import values
-from monitor.cli.options import clock_options, config_option, simulator_options
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import clock_options, config_option, simulator_options
 
 if TYPE_CHECKING:
     from feeds.simulator.traffic import Incident, Simulator

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 import click
 
-from monitor.formats import printable
+from monitor.formatting import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -3,8 +3,8 @@
 import click
 
 from monitor.cli import values
-from monitor.cli.options import model_options, notify_options, output_option, since_option, source_options
 from monitor.cli.settings import Settings, with_settings
+from monitor.cli.shared_options import model_options, notify_options, output_option, since_option, source_options
 from monitor.cli.show import show, showing
 from monitor.cli.stderr import outlasting_a_full_disk
 

@@ -5,7 +5,7 @@ from typing import TextIO
 from rich.cells import cell_len
 
 from monitor.compare import Comparison, Difference
-from monitor.formats import format_rate, mean_rate, percent, printable, rate_range
+from monitor.formatting import format_rate, mean_rate, percent, printable, rate_range
 from monitor.output.records import Value, record_writer
 
 _FIELDS = (

@@ -22,7 +22,6 @@ from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
 from monitor.incidents.cases import RETIRED_AFTER, Cases
 from monitor.incidents.incident import Kind
-from monitor.incidents.limits import Limits
 from monitor.incidents.locate import locate
 from monitor.incidents.places import (
     DENIED_RATE,
@@ -39,6 +38,7 @@ from monitor.incidents.places import (
 )
 from monitor.incidents.recent import Due
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, Ending, State
+from monitor.incidents.thresholds import Thresholds
 
 _KINDS: dict[int, Kind] = {FAILING: "failing", FALLING: "drop", SLOW: "slow", LOGINS: "flood", CRAWLING: "flood"}
 # What a case keeps from being learned. The first is what is learned afresh if it is accepted as usual.
@@ -61,7 +61,7 @@ _CHOSEN_EVERY = 12 * HOUR_SECONDS  # and after every hour of the first day
 class ByMinute:
     def __init__(self, table: CountTable, state: State, cases: Cases, strictness: float) -> None:
         self._table, self._state, self._cases, self._strictness = table, state, cases, strictness
-        self._limits: Limits | None = None
+        self._limits: Thresholds | None = None
 
     def see(self, due: Due, rows: Rows, sure_rates: dict[int, float], by_requests: bool) -> None:
         """Judge up to an hour of minutes."""
@@ -74,7 +74,7 @@ class ByMinute:
                 old = [case.key for case in self._cases.open if case.test == FALLING and case.is_old]
                 rates = sure_rates | {key: max(due.rates[key], sure_rates[key]) for key in old if key in sure_rates}
                 sure = np.array([rates.get(key, 0.0) for key in state.places.keys.tolist()]) / 60.0
-                self._limits = Limits(state, sure, self._strictness, by_requests)
+                self._limits = Thresholds(state, sure, self._strictness, by_requests)
             limits = self._limits
             counts = self._counts(rows, start, due.end)
             for key in sure_rates:

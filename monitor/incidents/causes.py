@@ -1,13 +1,14 @@
 """Puts in a sentence which pages, sections, referrers or keys account for an incident."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
-from feeds.batch import PAGES, SITE, Dimension, dimension_of
+from feeds.batch import FAILED, PAGES, SITE, Dimension, dimension_of
 from feeds.table import CountTable, Keyed
-from monitor.formats import printable
-from monitor.incidents.places import lineage
+from monitor.formatting import shortened
+from monitor.incidents.places import lineage, parent_of
 
 _MOST_NAMED = 3
 _LEAST_PART = 0.1  # of the change, for a name to be worth giving
@@ -17,8 +18,7 @@ _PERIODS = 48  # of an incident, and of the time before it, that are compared
 
 
 def name_of(table: CountTable, key: int) -> str:
-    name = printable(table.name(key))
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+    return shortened(table.name(key), _LONGEST_NAME)
 
 
 def listed(names: Iterable[str]) -> str:
@@ -86,6 +86,17 @@ def cause_of_change(table: CountTable, place: int, first: int, stop: int, usual:
         sentence = f"{'Mostly' if part >= 0.5 else 'Partly'} {names} ({part:.0%} of the {'rise' if rising else 'fall'})"
     part, names = blame("referrer")
     return f"{sentence}, {'referred by' if rising else 'with fewer from'} {names} ({part:.0%})" if names else sentence
+
+
+def statuses_at(table: CountTable, totals: Keyed, place: int) -> Counter[int]:
+    """A status is counted for first-level sections, so a deeper one has those of the section that holds it."""
+    place = next(key for key in lineage(table, place) if dimension_of(parent_of(table, key)) != "section")
+    statuses: Counter[int] = Counter()
+    keys, values = totals.only("status")
+    for key, count in zip(keys.tolist(), values[:, FAILED].tolist(), strict=True):
+        if key in table.keys and place in lineage(table, key):
+            statuses[int(table.keys[key].name)] += count
+    return Counter(dict(sorted(statuses.items())))
 
 
 def _is_part(table: CountTable, key: int, place: int) -> bool:

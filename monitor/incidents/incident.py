@@ -39,5 +39,9 @@ class Incident:
     over: bool = False  # it has ended; only counts with no time need this, since they have no `end`
 
     @property
+    def changes_counts(self) -> bool:
+        return self.kind not in ("slow", "flood", "blind")
+
+    @property
     def is_open(self) -> bool:
         return self.end is None and not self.over

@@ -7,15 +7,16 @@ from datetime import timedelta
 from feeds.batch import LOG_METRICS, SITE, Rows
 from feeds.periods import HOUR, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
-from monitor.formats import format_duration
+from monitor.formatting import format_duration
 from monitor.incidents.by_minute import ByMinute
 from monitor.incidents.by_period import ByPeriod
 from monitor.incidents.cases import Cases, incident_id
 from monitor.incidents.incident import Incident
-from monitor.incidents.limits import REQUESTS_A_CLUMP
 from monitor.incidents.log import IncidentLog
 from monitor.incidents.recent import LEAD, Due
+from monitor.incidents.severity import Muting
 from monitor.incidents.state import State
+from monitor.incidents.thresholds import REQUESTS_A_CLUMP
 from monitor.incidents.wording import Wording
 from monitor.model.alerting import STRICTNESS
 from monitor.models import Models
@@ -57,8 +58,10 @@ class Judge:
         self._modelled = "sessions" if metric in ("pages", "visitors") else metric
         self._is_on = models.options.model != "steady"
         self._state = State.load(state)
-        self._wording = Wording(table, self._state, models.noun, planned, self.addresses)
-        self._cases = Cases(table, self._state, log, self._wording)
+        self._muting = Muting(table, self._state, planned)
+        self._cases = Cases(
+            table, self._state, log, Wording(table, self._state, models.noun, self._muting, self.addresses)
+        )
         self._by_period = ByPeriod(table, models, self._state, self._cases, STRICTNESS[sensitivity])
         self._by_minute = ByMinute(table, self._state, self._cases, STRICTNESS[sensitivity])
         self._expected: _Expected | None = None
@@ -147,7 +150,7 @@ class Judge:
 
     def settle(self, present: int | None = None) -> None:
         """Bring the open incidents' figures and words up to date. A live run gives the present, to tell a mute by."""
-        now = self._wording.present = present or 0
+        now = self._muting.present = present or 0
         plans = [(each, each.start <= now < each.end) for each in self._planned]
         if self._settled != (settled := (plans, dict(self.addresses))):
             self._settled = settled

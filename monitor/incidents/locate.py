@@ -8,9 +8,9 @@ from scipy.special import bdtrc
 
 from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, dimension_of
 from feeds.table import CountTable
-from monitor.incidents.limits import slow_from
 from monitor.incidents.places import NEARLY_ALL, RESPONSE_TIME, VIEWS_EACH, lineage, parent_of
 from monitor.incidents.state import FAILING, LOGINS, SLOW, State
+from monitor.incidents.thresholds import slow_from
 
 _MOST = 0.75  # of the harm, for one part to be blamed
 # To blame a part where only some visitors are harmed, they must be this many, or this unlikely to be there by chance.

@@ -74,6 +74,10 @@ class State(Struct):
     keys: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the caller's own, in order of id
     silent: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # for how many known seconds each has been
 
+    def end_of(self, case: Case) -> int:
+        """So far."""
+        return self.now if case.end is None else case.end
+
     def usual_visitors(self, table: CountTable, key: int, start: int, end: int) -> tuple[float, float]:
         """Those that were due at a place, and that figure's excess variance. A part has its share of a whole's."""
         for whole in lineage(table, key):

@@ -1,8 +1,7 @@
-"""Gives a case its figures, its severity and its sentences."""
+"""Gives a case its figures and its sentences."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
@@ -24,8 +23,8 @@ from feeds.batch import (
 )
 from feeds.periods import DAY
 from feeds.table import CountTable, Keyed
-from monitor.formats import format_duration, format_time, noun_of, plural
-from monitor.incidents.causes import cause_of_change, largest, listed, mostly, name_of
+from monitor.formatting import format_duration, format_response_time, format_time, noun_of, plural
+from monitor.incidents.causes import cause_of_change, largest, listed, mostly, name_of, statuses_at
 from monitor.incidents.cost import Cost, Visit, against_usual, of_failures
 from monitor.incidents.incident import Incident
 from monitor.incidents.places import (
@@ -34,12 +33,10 @@ from monitor.incidents.places import (
     MACHINE_RATE,
     REQUEST_RATE,
     RESPONSE_TIME,
-    lineage,
-    parent_of,
 )
 from monitor.incidents.recent import LEAD
+from monitor.incidents.severity import Muting, machines_matter, severity_of
 from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, State
-from monitor.planned import Planned
 
 _ENDINGS = {
     "accepted": ". It is now accepted as the new level",
@@ -48,27 +45,21 @@ _ENDINGS = {
 }
 _TRICKLE = 0.05  # of the usual visitors, which is still silence
 _EDGE_SECONDS = 30
-_MUTE_SECONDS = 180  # even a prompt log is judged that far behind the clock
-_SURELY_MISSED = 10.0  # visitors
 _PEOPLE_LEFT = 0.25  # page views for each of a spike's extra visitors; with fewer, machines' were taken back
-_LONE = 0.8  # of the machines' requests, from one agent
-_HEAVY, _LEAST_HEAVY = 10.0, 100.0  # machines matter at that many times all usual requests, and that many a minute
 
 
 class Wording:
     def __init__(
-        self, table: CountTable, state: State, noun: str, planned: Sequence[Planned], addresses: Mapping[int, str]
+        self, table: CountTable, state: State, noun: str, muting: Muting, addresses: Mapping[int, str]
     ) -> None:
-        self._table, self._state, self._noun, self._planned, self._addresses = table, state, noun, planned, addresses
-        self.present = 0  # the time by the clock, in a live run
+        self._table, self._state, self._noun, self._muting, self._addresses = table, state, noun, muting, addresses
 
     def __call__(self, case: Case) -> Incident:
         shown, (start, end) = self._table.clock.shown, _span(case)
-        is_outage = case.kind in ("drop", "silence") and dimension_of(case.key) in ("site", "host") and not case.members
         incident = Incident(
             id=case.id,
             kind=case.kind,
-            severity="critical" if case.kind == "failing" or is_outage else "warning",
+            severity=severity_of(case),
             where=self._where(case.key),
             start=shown(start),
             end=None if end is None else shown(end),
@@ -86,9 +77,9 @@ class Wording:
                 LOGINS: self._logins,
                 CRAWLING: self._crawling,
             }[case.test]
-            incident = describe(case, incident, self._state.recent.totals(case.start, self._until(case)))
+            incident = describe(case, incident, self._state.recent.totals(case.start, self._state.end_of(case)))
         message = incident.message + _ENDINGS.get(case.ending, "")
-        if self._is_planned(case):
+        if self._muting.covers(case):
             return replace(incident, severity="note", message=f"{message}. It is within a planned event")
         return replace(incident, message=message)
 
@@ -152,7 +143,7 @@ class Wording:
         elif dimension == "site" and self._noun == "request" and not counts[ACTIVE] + counts[SESSIONS]:
             incident = replace(incident, unit="requests")
             noun, visit, came, views = "request", Visit(), counts[REQUESTS], counts[REQUESTS]
-            due, excess = self._state.recent.usual(LEAD, case.start, self._until(case))
+            due, excess = self._state.recent.usual(LEAD, case.start, self._state.end_of(case))
         incident = _with_cost(incident, against_usual(views, due, excess, self._periods(case), visit))
         verb = f"{'' if case.end else 'has '}{'sent' if dimension == 'referrer' else 'had'}"
         message = f"{self._subject(case.key)} {verb} {_some(came, noun)} {self._when(case)}, {_usually(due)}"
@@ -197,9 +188,8 @@ class Wording:
     def _crawling(self, case: Case, incident: Incident, totals: Keyed) -> Incident:
         count, usual, beside = _at(totals, SITE)[MACHINES], self._usual(case, MACHINE_RATE), self._beside(case)
         cause, address, share = self._busiest_machine(totals)
-        minutes = self._state.recent.minutes(case.start, self._until(case))
-        is_heavy = count >= max(_HEAVY * self._usual(case, REQUEST_RATE), _LEAST_HEAVY * minutes)
-        matters = is_heavy and ((share < _LONE and LOGINS not in beside) or FAILING in beside or SLOW in beside)
+        minutes = self._state.recent.minutes(case.start, self._state.end_of(case))
+        matters = machines_matter(count, self._usual(case, REQUEST_RATE), minutes, share, beside)
         made = f"{'made' if case.end else 'have made'} {plural(count, 'request')}"
         return replace(
             incident,
@@ -216,7 +206,7 @@ class Wording:
         return {
             each.test
             for each in self._state.cases
-            if case.start < (each.end or math.inf) and each.start < self._until(case)
+            if case.start < (each.end or math.inf) and each.start < self._state.end_of(case)
         }
 
     def _busiest_machine(self, totals: Keyed) -> tuple[str, str, float]:
@@ -228,32 +218,16 @@ class Wording:
             return f"The agent {sentence}", self._addresses.get(key, "") if share > 0.5 else "", share
         return "", "", 0.0
 
-    def _is_planned(self, case: Case) -> bool:
-        """Whether it lies in a planned event, and has not been seen to outlast it."""
-        if case.test is None:
-            seen = case.last - int(self._table.period.total_seconds())
-        elif case.test == FALLING:
-            rate = self._due(case)[0] / max(self._until(case) - case.start, 1)
-            seen = case.last - round(_SURELY_MISSED / max(rate, 1e-4))
-        else:
-            seen = case.last - 120
-        events = [each for each in self._planned if each.maintenance or case.kind != "failing"]
-        # One that was raised before an event is quiet just while that runs, and keeps its severity in the record.
-        now = max(self._state.now + _MUTE_SECONDS, self.present)
-        is_muted = not case.end and any(each.start <= now < each.end for each in events)
-        return is_muted or any(each.start < case.raised and max(seen, case.start) < each.end for each in events)
-
     def _due(self, case: Case) -> tuple[float, float]:
-        return self._state.usual_visitors(self._table, case.key, case.start, self._until(case))
+        return self._state.usual_visitors(self._table, case.key, case.start, self._state.end_of(case))
 
     def _periods(self, case: Case) -> float:
-        return (self._until(case) - case.start) / self._table.period.total_seconds()
+        return (self._state.end_of(case) - case.start) / self._table.period.total_seconds()
 
     def _usual(self, case: Case, rate: int) -> float:
-        return self._state.places.usual(rate, case.key) * self._state.recent.minutes(case.start, self._until(case))
-
-    def _until(self, case: Case) -> int:
-        return self._state.now if case.end is None else case.end
+        return self._state.places.usual(rate, case.key) * self._state.recent.minutes(
+            case.start, self._state.end_of(case)
+        )
 
     def _where(self, key: int) -> str:
         """A section has its host before it only if another host has one of that name."""
@@ -277,17 +251,6 @@ class Wording:
         if time and not end:
             return f"since {time}"
         return f"in {format_duration(lasted)}" + (time and f" from {time}")
-
-
-def statuses_at(table: CountTable, totals: Keyed, place: int) -> Counter[int]:
-    """A status is counted for first-level sections, so a deeper one has those of the section that holds it."""
-    place = next(key for key in lineage(table, place) if dimension_of(parent_of(table, key)) != "section")
-    statuses: Counter[int] = Counter()
-    keys, values = totals.only("status")
-    for key, count in zip(keys.tolist(), values[:, FAILED].tolist(), strict=True):
-        if key in table.keys and place in lineage(table, key):
-            statuses[int(table.keys[key].name)] += count
-    return Counter(dict(sorted(statuses.items())))
 
 
 def _span(case: Case) -> tuple[int, int | None]:
@@ -318,5 +281,4 @@ def _usually(count: float) -> str:
 
 
 def _response_time(log_time: float) -> str:
-    milliseconds = float(milliseconds_of(log_time))
-    return f"{milliseconds:.0f} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:,.1f} s"
+    return format_response_time(float(milliseconds_of(log_time)) / 1000)

@@ -6,7 +6,7 @@ from datetime import UTC
 from typing import Literal
 
 from feeds.options import Metric
-from monitor.formats import noun_of
+from monitor.formatting import noun_of
 from monitor.model.adaptive import AdaptiveModel, Expected
 from monitor.model.count_forecast import MOST_EXCESS, CountForecast
 from monitor.model.cusum import NO_EVIDENCE, UNDER_WAY, Cusum, weight_of, z_score

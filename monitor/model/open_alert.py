@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from monitor.formats import format_duration, format_rate, plural
+from monitor.formatting import format_duration, format_rate, plural
 from monitor.model.count_forecast import CountForecast
 from monitor.model.cusum import weight_of, z_score
 from monitor.model.precedents import between

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Literal, Protocol
 from urllib.parse import quote
 
-from monitor.formats import format_time, printable
+from monitor.formatting import format_time, printable
 from monitor.incidents.incident import FIELDS, Incident
-from monitor.output.incidents import values_of
+from monitor.output.incident_list import values_of
 
 Occasion = Literal["opened", "ended", "test"]
 Tone = Literal["info", "success", "warning", "failure"]  # as Apprise has them

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from threading import Thread
 
-from monitor.formats import format_duration
+from monitor.formatting import format_duration
 from monitor.incidents.incident import Incident
 from monitor.notify.message import Message, Notice, Occasion
 from monitor.notify.targets import DeliveryError, Target

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from monitor.formats import format_time, mean_rate, printable
+from monitor.formatting import format_time, mean_rate, printable
 
 if TYPE_CHECKING:
     from monitor.events import Status

@@ -2,9 +2,9 @@
 
 from typing import TextIO
 
-from monitor.formats import format_rate, format_time, percent
+from monitor.formatting import format_rate, format_time, percent
+from monitor.output.reading_table import count_range
 from monitor.output.records import record_writer
-from monitor.output.table import count_range
 from monitor.reading import Outlook
 
 _FIELDS = ("span", "time", "hours", "expected", "expected_low", "expected_high")

@@ -6,9 +6,9 @@ from typing import TextIO
 
 from monitor.events import Event, Status, Step, steps_of
 from monitor.incidents.incident import Incident
+from monitor.output.reading_table import ReadingTable
 from monitor.output.records import record_writer
 from monitor.output.rows import FIELDS, row_of
-from monitor.output.table import ReadingTable
 from monitor.pipeline import Pipeline
 from monitor.reading import Reading
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TextIO
 
-from monitor.formats import printable
+from monitor.formatting import printable
 
 Value = datetime | float | str | None
 Write = Callable[[Sequence[Value]], object]

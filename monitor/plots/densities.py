@@ -13,20 +13,8 @@ from monitor.bayes.poisson import Floats
 from monitor.bayes.updater import Updater
 from monitor.compare import Comparison
 from monitor.compare.text import verdict
-from monitor.formats import format_rate, mean_rate, percent, rate_range
-from monitor.plots.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PURPLE,
-    RED,
-    SKY,
-    heading,
-    plain_numbers,
-    shortened,
-)
+from monitor.formatting import format_rate, mean_rate, percent, rate_range, shortened
+from monitor.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, heading, plain_numbers
 
 _SHOWN = 0.9995  # of each curve
 _LEVELLED_FROM = 15.0  # the ratio of the highest peak to the lowest

@@ -14,7 +14,7 @@ from monitor.incidents.incident import Incident
 from monitor.monitor import Monitor
 from monitor.planned import PlannedEvent
 from monitor.plots.densities import draw_comparison, draw_posterior
-from monitor.plots.fit import draw_calibration, draw_frequencies
+from monitor.plots.diagnostics import draw_calibration, draw_frequencies
 from monitor.plots.style import new_sheet
 from monitor.plots.timeline import draw_timeline
 from monitor.plots.week import draw_week

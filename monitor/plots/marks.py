@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from monitor.formatting import shortened
 from monitor.incidents.incident import Incident, Kind
-from monitor.output.incidents import cost_of, span_of
+from monitor.output.incident_list import cost_of, span_of
 from monitor.planned import PlannedEvent
-from monitor.plots.style import GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, shortened
+from monitor.plots.style import GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
 from monitor.plots.track import Track, day_number
 from monitor.reading import Reading
 
@@ -66,7 +67,7 @@ def touched(track: Track, marks: Sequence[Mark]) -> NDArray[np.bool_]:
     """The periods in which an incident changed the counts."""
     found = np.zeros(len(track.start), bool)
     for incident, start, end in marks:
-        if incident.kind not in ("slow", "flood", "blind"):
+        if incident.changes_counts:
             found |= (track.start < end - 1e-6) & (track.end > start + 1e-6)
     return found
 

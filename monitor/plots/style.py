@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from monitor.formats import printable
+from monitor.formatting import shortened
 
 # After Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -51,11 +51,6 @@ def new_sheet(width: float, height: float, title: str) -> Iterator[NotebookFigur
         if title:
             sheet.suptitle(shortened(title, int(7 * width)), x=0.1 / width, ha="left", size=13, weight="bold")
         yield sheet
-
-
-def shortened(text: str, most: int) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def heading(axes: Axes, title: str, finding: str = "") -> None:

@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from feeds.periods import HOUR
 from monitor.bayes.poisson import Floats
-from monitor.formats import format_rate, per, percent, period_name, plural
+from monitor.formatting import format_rate, per, percent, period_name, plural
 from monitor.incidents.incident import Incident
 from monitor.planned import PlannedEvent
 from monitor.plots.marks import draw_marks, draw_planned, marks_of_alerts, marks_of_incidents, touched

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from feeds.periods import DAY, HOUR
 from monitor.bayes.poisson import Floats
-from monitor.formats import format_rate, per
+from monitor.formatting import format_rate, per
 from monitor.plots.style import INK, heading, nothing_to_draw, plain_numbers
 from monitor.plots.track import whole_periods
 from monitor.reading import Reading

@@ -13,6 +13,7 @@ from feeds.clock import Clock
 from feeds.periods import DAY, DAY_SECONDS, HOUR
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
+from monitor.formatting import round_steps
 
 _MOST_BARS, _MOST_SPACED_BARS, _MOST_TICKS = 800, 60, 8
 _TICK_STEPS = [*(hours * HOUR for hours in (1, 3, 6, 12)), *(days * DAY for days in (1, 2, 7, 14, 28, 91, 364))]
@@ -115,8 +116,7 @@ def _boxes(left: Floats, right: Floats, top: Floats, bottom: Floats) -> str:
 
 
 def _round_numbers(low: float, high: float, least_step: float = 0.0) -> list[float]:
-    rough = max((high - low) / 5, least_step)
-    step = next(step for size in (1, 2, 5, 10) if (step := size * 10.0 ** math.floor(math.log10(rough))) >= rough)
+    step = next(round_steps(max((high - low) / 5, least_step)))
     return [step * number for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 

@@ -7,9 +7,9 @@ from feeds.batch import FAILED, SITE, Dimension, dimension_of
 from feeds.periods import WEEK
 from feeds.table import CountTable
 from monitor.breakdown import KeySummary, breakdown
-from monitor.formats import plural
+from monitor.formatting import plural
+from monitor.incidents.causes import statuses_at
 from monitor.incidents.places import lineage
-from monitor.incidents.wording import statuses_at
 from monitor.report.document import Chapter, Listing
 from monitor.report.scope import Scope
 

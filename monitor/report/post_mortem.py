@@ -8,9 +8,9 @@ import numpy as np
 from feeds.batch import UNKNOWN, dimension_of, milliseconds_of
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import metric_of
-from monitor.formats import format_duration, per
+from monitor.formatting import format_duration, per
 from monitor.incidents.incident import Incident
-from monitor.output.incidents import cost_of
+from monitor.output.incident_list import cost_of
 from monitor.pipeline import Pipeline
 from monitor.report.document import Chapter, Headline, Listing, Report
 from monitor.report.drawing import Drawing

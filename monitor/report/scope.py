@@ -14,16 +14,15 @@ from feeds.periods import DAY, HOUR, WEEK
 from feeds.table import CountTable
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
-from monitor.formats import per, period_name
+from monitor.formatting import per, period_name, unit_of
 from monitor.incidents.incident import Incident, Kind, Severity
-from monitor.output.incidents import cost_of
+from monitor.output.incident_list import cost_of
 from monitor.pipeline import Pipeline
 from monitor.reading import Reading
 from monitor.report.document import Card
 from monitor.report.drawing import Drawing, Shading, bar_chart
 
 _MOST_CARDS = 15
-_UNITS = {"pages": "page views", "sessions": "visitors", "machines": "requests by machines", "denied": "failed logins"}
 _TITLES: dict[Kind, str] = {
     "spike": "Traffic spiked",
     "drop": "Traffic dropped",
@@ -96,7 +95,7 @@ class Scope:
         return start, max(seconds(incident.end), start + 1) if incident.end else edges.item(self.table.begun)
 
     def unit(self, metric: str) -> str:
-        unit = self.pipeline.unit if metric == self.pipeline.metric else _UNITS.get(metric, metric)
+        unit = self.pipeline.unit if metric == self.pipeline.metric else unit_of(metric)
         is_distinct = unit == "visitors" and metric != "sessions"
         return f"visitors (counted anew each {period_name(self.table.period)})" if is_distinct else unit
 

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from feeds.batch import NO_ZONE, UNKNOWN, Key
+from feeds.clock import Clock
 from feeds.feed import Changes
 from feeds.options import FeedOptions
 from feeds.packing import pack, unpack
@@ -167,8 +168,14 @@ class Store:
             return Keyed(np.ascontiguousarray(matrix[:, 0]), matrix[:, 1:])
         return None
 
-    def incidents(self) -> list[Incident]:
-        incidents = [decode_incident(text) for (text,) in self.database.rows("SELECT incident FROM incidents")]
+    def incidents(self, clock: Clock) -> list[Incident]:
+        """With their times as that clock shows them."""
+
+        def shown(time: datetime | None) -> datetime | None:
+            return time and clock.shown(clock.seconds(time))
+
+        stored = (decode_incident(text) for (text,) in self.database.rows("SELECT incident FROM incidents"))
+        incidents = [replace(e, start=shown(e.start), end=shown(e.end), raised=shown(e.raised)) for e in stored]
         return sorted(incidents, key=lambda each: (each.raised or each.start, each.id))
 
     def stage_incidents(self, changed: Iterable[Incident], withdrawn: Iterable[Incident] = ()) -> None:

@@ -26,7 +26,7 @@ class StoredMonitor:
 
     def __init__(self, path: str | os.PathLike[str], like: Monitor | None = None) -> None:
         self._like = like = like or Monitor()
-        if like.updater.hours:
+        if like.informed:
             raise ValueError("`like` must be a new Monitor: the counts come from the state file")
         self._database = Database(Path(path), write=True)
         try:

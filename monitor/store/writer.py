@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from monitor.formats import format_duration
+from monitor.formatting import format_duration
 from monitor.store.database import StateError
 from monitor.store.store import Store
 

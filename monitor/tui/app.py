@@ -14,26 +14,26 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from feeds.batch import SITE
-from monitor.formats import printable
+from monitor.formatting import printable
 from monitor.pipeline import Pipeline
 from monitor.planned import PlannedEvent
 from monitor.remarks import Remarks
 from monitor.store.database import StateError
 from monitor.tui.bars import KeysBar, StatusBar, TabBar, TitleBar
 from monitor.tui.dashboard_state import DashboardState
-from monitor.tui.keys import TABS, bindings
 from monitor.tui.overview import Focus
 from monitor.tui.panel import Panel
 from monitor.tui.player import Player
 from monitor.tui.sheets import MuteSheet, help_sheet, notes_sheet
+from monitor.tui.shortcuts import TABS, bindings
 from monitor.tui.themes import DARK, DARK_256, LIGHT, LIGHT_256
-from monitor.tui.views.alerts import AlertsView
-from monitor.tui.views.fit import FitView
-from monitor.tui.views.live import LiveView
-from monitor.tui.views.posterior import PosteriorView
-from monitor.tui.views.site import SiteView
+from monitor.tui.views.alerts_tab import AlertsView
+from monitor.tui.views.fit_tab import FitView
+from monitor.tui.views.live_tab import LiveView
+from monitor.tui.views.posterior_tab import PosteriorView
+from monitor.tui.views.site_tab import SiteView
 from monitor.tui.views.view import View
-from monitor.tui.views.week import WeekView
+from monitor.tui.views.week_tab import WeekView
 
 _VIEWS = LiveView, PosteriorView, FitView, AlertsView, WeekView, SiteView
 _POLL_SECONDS = 0.25

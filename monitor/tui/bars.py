@@ -6,14 +6,14 @@ from collections.abc import Hashable, Sequence
 from textual.content import Content
 from textual.style import Style
 
-from monitor.formats import format_duration, format_time, printable
+from monitor.formatting import format_duration, format_time, printable
 from monitor.incidents.incident import Incident
 from monitor.remarks import Remarks
 from monitor.tui.dashboard_state import DashboardState
-from monitor.tui.keys import footer_keys
+from monitor.tui.labels import PLANNED_MARK, WAITING, colour_of, counted, incident_name, length, story_of
 from monitor.tui.panel import TextPanel
 from monitor.tui.player import Player
-from monitor.tui.wording import PLANNED_MARK, WAITING, colour_of, counted, incident_name, length, story_of
+from monitor.tui.shortcuts import footer_keys
 
 _NOTE_SECONDS = 8.0
 

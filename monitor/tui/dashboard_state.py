@@ -10,7 +10,7 @@ from feeds.batch import SITE
 from feeds.periods import DAY, HOUR, HOUR_SECONDS, MINUTE_SECONDS, WEEK
 from monitor.bayes.gamma import Gamma
 from monitor.events import Status
-from monitor.formats import format_time, printable
+from monitor.formatting import format_time, shortened
 from monitor.incidents.log import worst_first
 from monitor.planned import Planned
 from monitor.tui.history import ShownPeriod
@@ -65,8 +65,7 @@ class DashboardState:
 
     def titled(self, title: str) -> str:
         """With the name of the series that leads, unless that is the whole site."""
-        name = printable(self.overview.name)
-        return f"{name if len(name) <= 24 else f'{name[:23]}…'} · {title}" if name else title
+        return f"{shortened(self.overview.name, 24)} · {title}" if self.overview.name else title
 
     @property
     def index(self) -> int:
@@ -116,7 +115,7 @@ class DashboardState:
 
     def bears_on_series(self, shown: ShownIncident) -> bool:
         """Whether it changes the count of the series that leads."""
-        return shown.incident.key in self.overview.lineage and shown.incident.kind not in ("slow", "flood", "blind")
+        return shown.incident.key in self.overview.lineage and shown.incident.changes_counts
 
     @property
     def outage(self) -> ShownIncident | None:

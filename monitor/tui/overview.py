@@ -17,6 +17,7 @@ from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import KeySummary, breakdown, metric_of
 from monitor.events import Event, Recount, Status, Step
+from monitor.formatting import unit_of
 from monitor.incidents.places import lineage
 from monitor.monitor import Monitor
 from monitor.pipeline import Pipeline
@@ -24,7 +25,6 @@ from monitor.planned import Planned
 from monitor.reading import Outlook, Reading
 from monitor.tui.history import SeriesHistory, ShownPeriod
 from monitor.tui.shown_incidents import BarSeries, ShownIncident, ShownIncidents, by_minute
-from monitor.tui.wording import unit_of
 
 _FEWEST_PERIODS = 7  # in the forecast, and in the Site tab's range
 _KEPT_PERIODS = 5 * 168  # of the keys' counts: enough for a key's own model to learn the week
@@ -180,18 +180,18 @@ class Overviews:
         monitor = self._monitor
         if key == SITE:  # --until may hold the screen behind the pipeline
             monitor = pipeline.monitor if stop == pipeline.shown else pipeline.shown_models.monitor(metric, key, stop)
-        hours, is_informed = max(24.0, _FEWEST_PERIODS * table.period / HOUR), monitor.updater.hours > 0
+        hours = max(24.0, _FEWEST_PERIODS * table.period / HOUR)
         self.latest = replace(
             self.latest,
-            unit=pipeline.unit if key == SITE else unit_of(metric, pipeline.unit),
+            unit=pipeline.unit if key == SITE or metric == "count" else unit_of(metric),
             site_unit=pipeline.unit,
             name=table.name(key),
             period=table.period,
             clock=copy.deepcopy(table.clock),
             prior=monitor.prior,
             steady=monitor.model == "steady",
-            outlook=monitor.forecast(hours, pipeline.options.tz) if is_informed else None,
-            week=monitor.weekly_rates() if is_informed else None,
+            outlook=monitor.forecast(hours, pipeline.options.tz) if monitor.informed else None,
+            week=monitor.weekly_rates() if monitor.informed else None,
             planned=tuple(pipeline.planned),
         )
 

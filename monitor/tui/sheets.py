@@ -12,9 +12,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from feeds.periods import DAY, HOUR, WEEK
-from monitor.formats import format_duration, printable
+from monitor.formatting import format_duration, printable
 from monitor.remarks import Remarks
-from monitor.tui.keys import KEYS
+from monitor.tui.shortcuts import KEYS
 
 _TERMS = {
     "rate now": "The rate behind the latest count, with rhythm and drift",

@@ -11,7 +11,7 @@ from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import metric_of
 from monitor.events import Step
-from monitor.formats import format_time, plural
+from monitor.formatting import format_time, plural
 from monitor.incidents.incident import Incident
 from monitor.pipeline import Pipeline
 

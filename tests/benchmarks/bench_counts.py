@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from feeds.count_files.feed import CountFeed
+from feeds.count_files.count_feed import CountFeed
 from feeds.feed import Controls
 from feeds.options import FeedOptions
 from tests.benchmarks.harness import VISITMON, Result, best_seconds, command_seconds

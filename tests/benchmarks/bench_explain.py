@@ -13,7 +13,7 @@ from monitor.compare import compare
 from monitor.pipeline import Pipeline
 from monitor.plots import plot_overview
 from monitor.report.scope import Scope
-from monitor.report.traffic import traffic_report
+from monitor.report.weekly import traffic_report
 from tests.benchmarks.harness import Result, best_seconds
 from tests.monitor.compare.sites import KINDS, launch, share_sure
 

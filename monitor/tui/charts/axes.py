@@ -1,11 +1,12 @@
 """Scales with round numbers, and their labels."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from monitor.bayes.poisson import Floats
+from monitor.formatting import round_steps
 from monitor.tui.charts.canvas import Canvas
 
 _SUFFIXES = ("", "k", "M", "B", "T", "Q")
@@ -16,12 +17,6 @@ _TICK_HOURS = (
     *(24 * days for days in (1, 2, 7, 14)),
     *(_MONTH_HOURS * months for months in (1, 2, 3, 6, 12, 24, 60, 120, 600)),
 )
-
-
-def round_steps(least: float) -> Iterator[float]:
-    """1, 2, 5, 10, 20 and so on, from the first that is at least this large."""
-    power = math.floor(math.log10(least))
-    return (step for p in range(power, power + 3) for m in (1, 2, 5) if (step := m * 10.0**p) >= least * (1 - 1e-9))
 
 
 def short_number(value: float, step: float | None = None) -> str:

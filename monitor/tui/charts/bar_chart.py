@@ -8,12 +8,12 @@ from textual.color import Color
 
 from feeds.batch import Mask
 from monitor.bayes.poisson import Floats
-from monitor.formats import format_duration, per
+from monitor.formatting import format_duration, per
 from monitor.tui.charts.axes import Plot, label_bottom, time_ticks
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.labels import MARKS, PLANNED_MARK, colour_of
 from monitor.tui.shown_incidents import BarSeries, ShownIncident
-from monitor.tui.wording import MARKS, PLANNED_MARK, colour_of
 
 _FEWEST_MINUTES = 120  # in view
 _WIDEST_BAR = 4

@@ -8,8 +8,8 @@ from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
 from monitor.tui.charts.axes import label_bottom, number_ticks
 from monitor.tui.charts.canvas import Canvas
+from monitor.tui.labels import WAITING
 from monitor.tui.panel import Chart
-from monitor.tui.wording import WAITING
 
 
 def bulk(belief: Gamma, level: float = 0.0) -> tuple[float, float]:

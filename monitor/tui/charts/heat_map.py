@@ -8,13 +8,13 @@ import numpy as np
 from textual.color import Color, Gradient
 from textual.content import Content
 
-from monitor.formats import format_rate
+from monitor.formatting import format_rate
 from monitor.tui.charts.axes import label_bottom, short_number
 from monitor.tui.charts.canvas import BLOCKS, Canvas
 from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.labels import WAITING
 from monitor.tui.panel import Chart
 from monitor.tui.themes import Palette
-from monitor.tui.wording import WAITING
 
 _DAY_NAMES = 4  # columns
 _SHADES = 21

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from feeds.access_logs import feed
+from feeds.access_logs import log_feed
 from tests.feeds.access_logs.hits import Hit, at, text
 from tests.feeds.access_logs.runs import Memory, append, views, write
 from tests.feeds.access_logs.test_counting import BERLIN, steady
@@ -146,7 +146,7 @@ def test_a_doubled_hour_is_told_apart_between_checks(tmp_path, memory):
 
 
 def test_a_pipes_backlog_is_gathered_and_a_restart_within_it_counts_once(pipe, memory, monkeypatch):
-    monkeypatch.setattr(feed, "_BACKLOG_SECONDS", 0.2)
+    monkeypatch.setattr(log_feed, "_BACKLOG_SECONDS", 0.2)
     name, writer = pipe
     writer.write(text([*views(100, 200), *views(0, 100), *views(200, 300)]))
     watch = memory.watch(name, now=at(330))

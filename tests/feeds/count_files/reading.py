@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from itertools import count
 
-from feeds.count_files.feed import CountFeed
+from feeds.count_files.count_feed import CountFeed
 from feeds.feed import Controls
 from feeds.observation import Observation
 from feeds.options import FeedOptions

@@ -7,7 +7,7 @@ import pytest
 
 from feeds.aggregator import aggregator_for
 from feeds.count_files import inputs
-from feeds.count_files.feed import CountFeed
+from feeds.count_files.count_feed import CountFeed
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.options import FeedOptions
@@ -18,7 +18,7 @@ from tests.feeds.count_files.reading import CLEAN, COUNTS, HOUR, START, TIMES, t
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr("feeds.count_files.feed._POLL_SECONDS", 0.1)
+    monkeypatch.setattr("feeds.count_files.count_feed._POLL_SECONDS", 0.1)
 
 
 class Follower:

@@ -3,7 +3,7 @@ from itertools import islice, pairwise
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from feeds.count_files.feed import CountFeed
+from feeds.count_files.count_feed import CountFeed
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.options import FeedOptions

@@ -1,6 +1,6 @@
 import pytest
 
-from feeds.count_files.sniff import looks_like_counts
+from feeds.count_files.first_line import looks_like_counts
 
 
 @pytest.mark.parametrize(

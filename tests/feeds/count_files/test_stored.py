@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from feeds.count_files.feed import CountFeed
+from feeds.count_files.count_feed import CountFeed
 from feeds.feed import Controls
 from feeds.options import FeedOptions
 from feeds.periods import DAY
@@ -75,7 +75,7 @@ def test_an_unchanged_file_gives_its_period_without_loading_pandas(read):
     list(feed.batches())
     program = f"""
 import sys
-from feeds.count_files.feed import *
+from feeds.count_files.count_feed import *
 [batch] = CountFeed([Path({str(path)!r})], FeedOptions(), Controls(checkpoints={feed.checkpoints()!r})).batches()
 assert (batch.rows, batch.period.days, "pandas" in sys.modules) == (None, 1, False)
 """

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.formats import format_duration, format_rate, printable
+from monitor.formatting import format_duration, format_rate, printable
 from monitor.output.nagios import Verdict
 from monitor.output.records import record_writer
 

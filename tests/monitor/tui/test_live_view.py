@@ -7,7 +7,7 @@ from feeds.periods import DAY, HOUR
 from feeds.simulator.traffic import Incident, Simulator
 from monitor import Gamma
 from monitor.remarks import Remarks
-from monitor.tui.charts.timeline import Timeline
+from monitor.tui.charts.timeline_chart import Timeline
 from monitor.tui.themes import DARK
 from tests.monitor.tui.harness import Followed, Recorded, dashboard, hourly, pipeline_of, until, whole_site
 

@@ -5,13 +5,13 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
-from monitor.formats import format_rate, mean_rate, percent, rate_range
+from monitor.formatting import format_rate, mean_rate, percent, rate_range
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.charts.density import bulk, columns_within, draw_bracket, shape_between
 from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.labels import WAITING, counted, length
 from monitor.tui.panel import Chart, TextPanel
 from monitor.tui.views.view import View
-from monitor.tui.wording import WAITING, counted, length
 
 _POSTERIOR_COLUMNS = 16  # at least
 _EARLIER = (16, 4, 2)  # posteriors from a sixteenth, a quarter and a half of the way

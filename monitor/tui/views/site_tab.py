@@ -9,13 +9,13 @@ from textual.widgets import DataTable, Input
 from feeds.batch import SITE
 from monitor.bayes.poisson import Floats
 from monitor.breakdown import KeySummary
-from monitor.formats import format_duration, format_rate, percent, printable
+from monitor.formatting import format_duration, format_rate, format_response_time, percent, printable
 from monitor.incidents.incident import Incident
 from monitor.tui.charts.axes import short_number
 from monitor.tui.charts.canvas import BLOCKS
+from monitor.tui.labels import MARKS, WAITING, colour_of, incident_name
 from monitor.tui.views.lists import Cell, Heading, ListPanel
 from monitor.tui.views.view import View
-from monitor.tui.wording import MARKS, WAITING, colour_of, incident_name
 
 _ROOM_FOR_ALL = 110
 _FEWEST_TO_COMPARE = 10
@@ -118,6 +118,7 @@ class KeyList(ListPanel[KeySummary]):
         name, room = printable(item.name), self.width_left(self._columns()) - 1
         if len(name) > room and item.dimension in ("section", "page"):  # paths differ at their ends
             name = f"…{name[1 - room :]}"
+        took = "" if item.seconds is None else format_response_time(item.seconds)
         cells = {
             "State": ((incident_name(incident) if wide else MARKS[incident.kind]) if incident else "", ink),
             "Name": (name if item.key != SITE else "Whole site", "accent" if leads else ink),
@@ -131,7 +132,7 @@ class KeyList(ListPanel[KeySummary]):
                 ink if incident else "muted" if ink == "muted" else "spark",
             ),
             "Fails": _failing(item.failing),
-            "Time": (_response_time(item.seconds), "warning" if incident and incident.kind == "slow" else "muted"),
+            "Time": (took, "warning" if incident and incident.kind == "slow" else "muted"),
         }
         return [cells[column.title] for column in self._columns()]
 
@@ -157,9 +158,9 @@ class KeyList(ListPanel[KeySummary]):
 
 
 def _brief(rate: float) -> str:
-    return (
-        short_number(rate) if rate >= 1000 else f"{rate:.2f}" if 0.005 < rate < 1 else format_rate(rate * (rate >= 1))
-    )
+    if rate >= 1000:
+        return short_number(rate)
+    return format_rate(rate) if rate >= 1 else f"{rate:.2f}" if rate > 0.005 else "0"
 
 
 def _change(row: KeySummary) -> Cell:
@@ -176,16 +177,6 @@ def _failing(share: float | None) -> Cell:
     if not share:
         return "" if share is None else "·", "muted"
     return f"{share:.{int(share < 0.1)}%}", "error" if share >= 0.05 else "muted"
-
-
-def _response_time(seconds: float | None) -> str:
-    return (
-        ""
-        if seconds is None
-        else f"{1000 * seconds:.0f} ms"
-        if seconds < 0.9995
-        else f"{seconds:.{int(seconds < 99)}f} s"
-    )
 
 
 def _sparkline(counts: Floats, width: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import TextIO
 
-from monitor.formats import format_time, printable
+from monitor.formatting import format_time, printable
 from monitor.incidents.incident import FIELDS, Incident
 from monitor.output.records import record_writer
 

@@ -5,12 +5,12 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from monitor.bayes.fit import poisson_fit
-from monitor.formats import format_rate, per
+from monitor.formatting import format_rate, per
 from monitor.tui.charts.axes import Plot, label_bottom, number_ticks
 from monitor.tui.charts.canvas import Canvas
+from monitor.tui.labels import WAITING
 from monitor.tui.panel import Chart
 from monitor.tui.views.view import View
-from monitor.tui.wording import WAITING
 
 _BAR_COLUMNS = 3
 

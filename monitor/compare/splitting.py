@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from feeds.observation import Observation
-from monitor.formats import format_time
+from monitor.formatting import format_time
 from monitor.reading import Reading
 from monitor.time_range import TimeRange
 

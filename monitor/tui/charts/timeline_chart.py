@@ -8,14 +8,14 @@ from textual.events import Click
 
 from feeds.batch import Mask
 from monitor.bayes.poisson import Floats
-from monitor.formats import format_duration, per, percent
+from monitor.formatting import format_duration, per, percent
 from monitor.tui.charts import traces
 from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, short_number, time_ticks
 from monitor.tui.charts.bar_chart import draw_bars, mark_stretches
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.labels import WAITING, legend
 from monitor.tui.panel import Chart
-from monitor.tui.wording import WAITING, legend
 
 
 class Timeline(Chart):

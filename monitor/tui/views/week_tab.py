@@ -7,7 +7,7 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.content import Content
 
-from monitor.formats import format_rate
+from monitor.formatting import format_rate
 from monitor.tui.charts.heat_map import HeatMap, why_no_week
 from monitor.tui.panel import TextPanel
 from monitor.tui.views.view import View

@@ -46,7 +46,7 @@ def slow_from(places: Places) -> Floats:
     return log_times
 
 
-class Limits:
+class Thresholds:
     """They hold until a period closes, or a case opens or ends. `sure_rates` are in visitors a minute, by column."""
 
     def __init__(self, state: State, sure_rates: Floats, strictness: float, by_requests: bool) -> None:

@@ -6,15 +6,15 @@ from datetime import timedelta
 from textual.app import ComposeResult
 from textual.content import Content
 
-from monitor.formats import format_duration, format_time, printable
-from monitor.output.incidents import cost_of
+from monitor.formatting import format_duration, format_time, printable, unit_of
+from monitor.output.incident_list import cost_of
 from monitor.tui.charts.bar_chart import draw_bars
 from monitor.tui.charts.canvas import Canvas
+from monitor.tui.labels import WAITING, colour_of, incident_name, legend
 from monitor.tui.panel import Chart, Panel, TextPanel
 from monitor.tui.shown_incidents import ShownIncident
 from monitor.tui.views.lists import Cell, Heading, ListPanel
 from monitor.tui.views.view import View
-from monitor.tui.wording import WAITING, colour_of, incident_name, legend, unit_of
 
 _ROOM_FOR_MESSAGES = 110
 
@@ -98,7 +98,7 @@ class IncidentChart(IncidentPart, Chart):
 
     def draw(self, canvas: Canvas) -> None:
         if shown := self._incidents.chosen:
-            unit = unit_of(shown.bars.metric, self.state.overview.site_unit)
+            unit = self.state.overview.site_unit if shown.bars.metric == "count" else unit_of(shown.bars.metric)
             title, entries = draw_bars(canvas, self.state, shown.bars, unit, only=shown)
             self.caption(
                 f"{printable(shown.incident.where) or 'Whole site'} · {title}", legend(entries, self.size.width)

@@ -1,6 +1,7 @@
 """Numbers, times and other people's text, as they are shown to a person."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,12 @@ from feeds.periods import DAY, HOUR, MINUTE, WEEK
 if TYPE_CHECKING:
     from monitor.bayes.gamma import Gamma
 
+_METRIC_UNITS = {
+    "pages": "page views",
+    "sessions": "visitors",
+    "machines": "machine requests",
+    "denied": "failed logins",
+}
 _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": timedelta(seconds=1)}
 
 
@@ -48,6 +55,16 @@ def format_duration(duration: timedelta) -> str:
     return plural(max(round(duration / units[name]), 0), name)
 
 
+def format_response_time(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms" if seconds < 0.9995 else f"{seconds:,.{int(seconds < 99)}f} s"
+
+
+def round_steps(least: float) -> Iterator[float]:
+    """1, 2, 5, 10, 20 and so on, from the first that is at least this large."""
+    power = math.floor(math.log10(least))
+    return (step for p in range(power, power + 3) for m in (1, 2, 5) if (step := m * 10.0**p) >= least * (1 - 1e-9))
+
+
 def period_name(period: timedelta) -> str:
     """`hour`, `day`, or `5 minutes`."""
     name, unit = next((name, unit) for name, unit in _UNITS.items() if not period % unit)
@@ -65,6 +82,11 @@ def noun_of(metric: str, *, logs: bool = False) -> str:
     return ("page view" if logs else "visit") if metric == "pages" else metric.removesuffix("s")
 
 
+def unit_of(metric: str) -> str:
+    """What a metric of a log counts."""
+    return _METRIC_UNITS.get(metric, metric)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -72,3 +94,9 @@ def plural(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a file cannot steer a terminal or start a new line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: str, most: int) -> str:
+    """Printable, and of at most that many characters."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"

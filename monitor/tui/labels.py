@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from monitor.formats import plural, printable
+from monitor.formatting import plural, printable
 from monitor.incidents.incident import Incident
 
 WAITING = "Waiting for data…"
 MARKS = {"spike": "▲", "drop": "▼", "silence": "■", "failing": "✗", "slow": "◔", "flood": "≈", "blind": "◌"}
 PLANNED_MARK = "◷"
-_UNITS = {"pages": "page views", "sessions": "visitors", "machines": "machine requests", "denied": "failed logins"}
 
 
 def counted(count: int, unit: str) -> str:
@@ -19,10 +18,6 @@ def counted(count: int, unit: str) -> str:
 
 def length(hours: float) -> str:
     return f"{hours * 60:.0f} min" if hours < 0.99 else f"{hours:,.0f} h"
-
-
-def unit_of(metric: str, of_counts: str) -> str:
-    return of_counts if metric == "count" else _UNITS.get(metric, metric)
 
 
 def incident_name(incident: Incident) -> str:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from monitor.bayes.fit import poisson_fit
-from monitor.formats import format_rate, per, percent
+from monitor.formatting import format_rate, per, percent
 from monitor.plots.style import BLUE, INK, ORANGE, heading, nothing_to_draw, plain_numbers
 from monitor.reading import Reading
 

@@ -8,9 +8,9 @@ from textual.content import Content
 from textual.renderables.digits import Digits
 
 from monitor.bayes.gamma import Gamma
-from monitor.formats import format_rate, percent
+from monitor.formatting import format_rate, percent
+from monitor.tui.labels import WAITING, colour_of
 from monitor.tui.panel import TextPanel
-from monitor.tui.wording import WAITING, colour_of
 
 _SCALES = {1.0: "", 1e3: "thousand ", 1e6: "million ", 1e9: "billion ", 1e12: "trillion "}
 _GAP = 3

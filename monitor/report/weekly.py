@@ -9,8 +9,8 @@ import numpy as np
 from feeds.batch import SITE
 from feeds.periods import DAY, HOUR, WEEK
 from monitor.compare import Comparison, compare
-from monitor.formats import format_duration, format_rate, mean_rate, per, percent, plural, rate_range
-from monitor.output.incidents import cost_of
+from monitor.formatting import format_duration, format_rate, mean_rate, per, percent, plural, rate_range
+from monitor.output.incident_list import cost_of
 from monitor.reading import Reading
 from monitor.report.document import Chapter, Headline, Listing, Report
 from monitor.report.drawing import bar_chart, density_chart
@@ -128,11 +128,9 @@ def _on_traffic(scope: Scope, trends: dict[str, Trend], readings: Sequence[Readi
 def _against(ratio: float) -> str:
     if ratio >= 2:
         return f"{ratio:,.1f} times as high as"
-    return (
-        "the same as"
-        if round(100 * ratio) == 100
-        else f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
-    )
+    if round(100 * ratio) == 100:
+        return "the same as"
+    return f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
 
 
 def _on_incidents(scope: Scope, known: Sequence[Reading]) -> Iterator[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from monitor.formats import format_rate, format_time, mean_rate, percent, printable, rate_range
+from monitor.formatting import format_rate, format_time, mean_rate, percent, printable, rate_range
 from monitor.incidents.incident import Incident
-from monitor.output.incidents import incident_lines
+from monitor.output.incident_list import incident_lines
 from monitor.reading import Forecast, Reading
 
 _LINE = "{:<16} {:>10} {:>9} {:>9} {:>19} {:>17} {:>8}  {}"

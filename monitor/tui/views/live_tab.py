@@ -7,17 +7,17 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 
-from monitor.formats import period_name
+from monitor.formatting import period_name
 from monitor.tui.charts.axes import short_number
 from monitor.tui.charts.density import Density
 from monitor.tui.charts.heat_map import HeatMap
-from monitor.tui.charts.timeline import Timeline
+from monitor.tui.charts.timeline_chart import Timeline
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.history import ShownPeriod
+from monitor.tui.labels import length
 from monitor.tui.panel import TextPanel
-from monitor.tui.views.figures import Figures
+from monitor.tui.views.large_numbers import Figures
 from monitor.tui.views.view import View
-from monitor.tui.wording import length
 
 
 class LiveView(View):

@@ -116,8 +116,8 @@ class CountFeed(Feed):
 
     def _poll(self) -> bool:
         """Whether any source has new counts."""
+        from feeds.count_files.cells import NotCountsError
         from feeds.count_files.inputs import FileInput, PipeInput
-        from feeds.count_files.table import NotCountsError
 
         changed, listing, settings = False, self._listing(), (self.options, self.controls, self._note)
         self._files = {path: self._files.get(path) or FileInput(str(path), *settings) for path in listing}
