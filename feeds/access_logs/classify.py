@@ -66,7 +66,7 @@ def classify(lines: Lines, rules: Rules, account: Account, texts: Texts) -> Colu
     kept, rows = _summed(rows if hosts is None else rows | {"host": hosts})
     if views or rules.whole_site:
         lines = lines.filter(kept)
-        agents = lines.field("agent")
+        agents = lines.agents
         if metric != "requests":
             machines = (rows["kind"] < OTHER) & agents.holds(lambda each: are_machines(each) & each.is_not_null())
             rows["kind"][machines] = MACHINE
@@ -77,7 +77,7 @@ def classify(lines: Lines, rules: Rules, account: Account, texts: Texts) -> Colu
         if rules.whole_site:
             rows |= _details(lines, agents, rows, rules.hash_key, texts)
     else:
-        agents = Lines(lines.table.head(100), "").field("agent")
+        agents = Lines(lines.table.head(100), "").agents
     account.agents_seen |= agents.texts.count() > 0
     account.requests += len(status)
     account.counted += int(np.count_nonzero(counted))

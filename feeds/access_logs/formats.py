@@ -237,8 +237,8 @@ JSON_FORMATS = (
     ),
     Format(
         "Cloudflare",
-        '{"ClientIP":"89.163.242.206","ClientRequestHost":"www.theburritobot.com","ClientRequestMethod":"GET",'
-        '"ClientRequestURI":"/static/img/testimonial-hipster.png","EdgeResponseBytes":69045,"EdgeResponseStatus":200,'
+        '{"ClientIP":"192.0.2.1","ClientRequestHost":"www.example.com","ClientRequestMethod":"GET",'
+        '"ClientRequestURI":"/static/img/a.png","EdgeResponseBytes":69045,"EdgeResponseStatus":200,'
         '"EdgeStartTimestamp":1506702504433000200,"RayID":"3a6050bcbe121a87"}',
         paths=_paths(
             time="EdgeStartTimestamp EdgeEndTimestamp",

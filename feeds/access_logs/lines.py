@@ -76,6 +76,11 @@ class Lines:
         return Coded(either(only(texts, texts != "-"), ""), peers.codes)
 
     @cached_property
+    def agents(self) -> Coded:
+        """Null where the log has none, as when Traefik is told to redact them."""
+        return self.field("agent").map(lambda texts: only(texts, texts != "REDACTED"))
+
+    @cached_property
     def hosts(self) -> Coded:
         """In lower case, and without the port."""
         hosts = self.field("host").map(

@@ -80,7 +80,13 @@ def test_a_missing_agent_counts_only_in_a_format_that_logs_none():
     without_header = json.loads(caddy(hit))
     without_header["request"]["headers"] = {}
     assert [counts([line])[0] for line in (hit, json.dumps(without_header))] == [0, 0]
-    for line in (hit.common, f'{hit} 27 "web@docker" "http://172.19.0.3:80" 2ms', f'{hit.common} "" "" 400 361 "f"'):
+    redacted = hit._replace(agent="REDACTED")
+    for line in (
+        hit.common,
+        redacted,
+        f'{hit} 27 "web@docker" "http://172.19.0.3:80" 2ms',
+        f'{hit.common} "" "" 400 361 "f"',
+    ):
         found = parsed([line])
         assert (found.account.counted, found.account.agents_seen, found.requests["anonymous"][0]) == (1, False, True)
     assert parsed([HITS[1]], metric="requests").account.agents_seen

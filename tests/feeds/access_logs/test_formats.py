@@ -204,8 +204,8 @@ SAMPLES = {
     "Caddy": ("2022-03-09T21:30:01", 200, "/", "127.0.0.1", "curl/7.82.0", "localhost", 0.000929675),
     "Traefik": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", None, "example.com", 0.004),
     "Cloudflare": (
-        "2017-09-29T16:28:24", 200, "/static/img/testimonial-hipster.png", "89.163.242.206", None,
-        "www.theburritobot.com", None,
+        "2017-09-29T16:28:24", 200, "/static/img/a.png", "192.0.2.1", None,
+        "www.example.com", None,
     ),
     "CloudFront": ("2019-12-13T22:37:02", 502, "/", "192.0.2.200", "curl/7.55.1", "www.example.com", 0.103),
     "Envoy in JSON": ("2026-03-17T10:01:00", 200, "/a", "192.0.2.1", "curl/8.5.0", "example.com", 0.004),
