@@ -4,7 +4,6 @@ Sites put their own fields before, between and after, so the client, agent, host
 among the pieces, and only in the lines that a rule asks about.
 """
 
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -14,6 +13,7 @@ from feeds.access_logs.fields import cut_at_quotes, where
 from feeds.access_logs.formats import QUOTED
 from feeds.access_logs.stamps import UNREADABLE, read_clocks, read_digits, read_times
 from feeds.access_logs.texts import Coded, ascii_only, either, first_match, nulls, only
+from feeds.access_logs.wrappers import WRAPPED
 from feeds.batch import Ints
 
 ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]{1,4}:){5,7}[\da-fA-F.]+)"
@@ -26,7 +26,6 @@ _KEPT = ("line", "head", "request", "first", "second", "tail")
 _HEAD = pl.col("head")
 _TWO_WORDS = [_HEAD.str.head("space").alias("site"), _HEAD.str.slice(pl.col("space") + 1)]
 _NO_SITES = _HEAD.str.ends_with(" - - ").all() & (_HEAD.str.find(" ", literal=True) + 5 == _HEAD.str.len_bytes()).all()
-_WRAPPED = "stdout P |stderr P |message repeated"
 _REST = rf'^[^"]*"(?P<first>{QUOTED})(?:"[^"]+"(?P<second>{QUOTED})(?:"(?P<tail>.*))?)?'
 
 _SITE = rf"{_NAME}(?::\d+)?|[A-Za-z][\w.-]*:\d+"
@@ -63,10 +62,10 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     if not (usual := usual_line(text)):
         return None
     stamp = _ISO_STAMP if usual.partition(b'"')[0][-_ISO_STAMP:].startswith(b"[") else _STAMP
-    pieces = _pieces(text, min(max(usual.count(b'"'), 6), _MOST_QUOTES), stamp)
-    if pieces.drop_in_place("long").any() and pieces["head"].str.contains(_WRAPPED).any():
-        return None
-    table = where(pieces.with_row_index("line"), pieces["fits"])
+    pieces = min(max(usual.count(b'"'), 6), _MOST_QUOTES) + 1
+    table, lines = cut_at_quotes(text, pieces, *_layout(pieces, stamp, b"\\" in text))
+    if table["long"].any():
+        table = where(table, ~table["head"].str.contains(WRAPPED))
 
     # The last 32 bytes of a head are four words: two for the day, one for the time of day, and one for the zone.
     words = table["stamp"].to_numpy().reshape(-1, 4)
@@ -78,28 +77,15 @@ def split_at_quotes(text: bytes) -> tuple[pl.DataFrame, int] | None:
     status, readable = read_digits(table["status"].to_numpy(), "999 ", (100, 10, 1, 0))
     numbers = pl.Series("time", time), pl.Series("offset", offset), pl.Series("status", status.astype(np.uint16))
     table = pl.DataFrame([*(table[name] for name in _KEPT), *numbers])
-    return where(table, readable & (offset != UNREADABLE)), len(pieces)
-
-
-def _pieces(text: bytes, quotes: int, stamp: int) -> pl.DataFrame:
-    def read(spares: int, escapes: bool) -> pl.DataFrame:
-        return cut_at_quotes(text, quotes + 1 + spares, _layout(quotes, spares, stamp, escapes), ragged=spares > 0)
-
-    if not (escapes := b"\\" in text):
-        with suppress(pl.exceptions.PolarsError):  # a line has more quotes
-            return read(0, escapes)
-    return read(2, escapes)
+    return where(table, readable & (offset != UNREADABLE)), lines
 
 
 @cache
-def _layout(quotes: int, spares: int, stamp: int, escapes: bool) -> list[pl.Expr]:
-    """Two spare pieces show a line that has more quotes, even if a pair of them holds nothing."""
-    pieces = [pl.col(str(place)) for place in range(quotes + 1 + spares)]
-    head, request, answer, first, gap, second, *tail = pieces[: quotes + 1]
-    fits = (gap.is_not_null() & second.is_not_null()) | pl.all_horizontal(
-        each.is_null() for each in (gap, second, *tail)
-    )
-    fits = pl.all_horizontal(fits, *(spare.is_null() for spare in pieces[quotes + 1 :]))
+def _layout(count: int, stamp: int, escapes: bool) -> tuple[list[pl.Expr], pl.Expr]:
+    """The columns, and whether a line fits."""
+    head, request, answer, first, gap, second, *tail = pieces = [pl.col(str(place)) for place in range(count)]
+    is_short = pl.all_horizontal(piece.is_null() for piece in (gap, second, *tail))
+    fits = (gap.is_not_null() & second.is_not_null()) | is_short
     fits &= (head.str.len_bytes() >= 32) & answer.str.starts_with(" ") & (answer.str.len_bytes() >= 5)
     if escapes:
         fits &= ~pl.any_horizontal(piece.str.ends_with("\\").fill_null(False) for piece in pieces)
@@ -113,9 +99,8 @@ def _layout(quotes: int, spares: int, stamp: int, escapes: bool) -> list[pl.Expr
         "second": second,
         "tail": joined if len(tail) > 1 else tail[0],
         "long": head.str.len_bytes() > 2 * _STAMP,
-        "fits": fits,
     }
-    return [column.alias(name) for name, column in columns.items()]
+    return [column.alias(name) for name, column in columns.items()], fits
 
 
 def split_rest(table: pl.DataFrame) -> pl.DataFrame:

@@ -8,18 +8,32 @@ import polars as pl
 from feeds.access_logs.stamps import timed
 from feeds.batch import NO_ZONE, Mask
 
-_ONLY_PROJECTION = pl.QueryOptFlags.none(projection_pushdown=True)
+_AS_WRITTEN = pl.QueryOptFlags.none()
 _NO_ANSWER = (pl.col("status") == "-") | (pl.col("status") == "-1")  # as proxies write it
 _STATUS = pl.when(_NO_ANSWER).then(pl.lit(0, pl.UInt16)).otherwise(pl.col("status").cast(pl.UInt16, strict=False))
 
 
-def cut_at_quotes(text: bytes, pieces: int, columns: list[pl.Expr], *, ragged: bool) -> pl.DataFrame:
-    """Those columns of each line's pieces, which are named by number. Unless `ragged`, more pieces are an error."""
-    schema = dict.fromkeys(map(str, range(pieces)), pl.String)
-    return pl.scan_csv(
-        text, separator='"', quote_char=None, has_header=False, schema=schema,
-        missing_columns="insert", truncate_ragged_lines=ragged, extra_columns="ignore" if ragged else "raise",
-    ).select(columns).collect(optimizations=_ONLY_PROJECTION)  # fmt: skip
+def cut_at_quotes(text: bytes, pieces: int, columns: list[pl.Expr], fits: pl.Expr) -> tuple[pl.DataFrame, int]:
+    """The `line` and those columns of each line that fits and has no more pieces, and the number of lines.
+
+    The pieces are named by their numbers.
+    """
+
+    def read(spares: int) -> pl.DataFrame:
+        schema = dict.fromkeys(map(str, range(pieces + spares)), pl.String)
+        no_more = (pl.col(name).is_null() for name in list(schema)[pieces:])
+        lines = pl.scan_csv(
+            text, separator='"', quote_char=None, has_header=False, schema=schema, missing_columns="insert",
+            truncate_ragged_lines=spares > 0, extra_columns="ignore" if spares else "raise",
+        )  # fmt: skip
+        return lines.select(*columns, fits=pl.all_horizontal(fits, *no_more)).collect(optimizations=_AS_WRITTEN)
+
+    try:
+        found = read(0)
+    except pl.exceptions.PolarsError:
+        found = read(2)  # two show a line that has more quotes, even if a pair of them holds nothing
+    wanted = found.drop_in_place("fits")
+    return where(found.with_row_index("line"), wanted), len(found)
 
 
 def where(table: pl.DataFrame, wanted: pl.Series | Mask) -> pl.DataFrame:

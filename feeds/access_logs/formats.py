@@ -35,6 +35,7 @@ def _paths(**paths: str) -> tuple[tuple[str, str], ...]:
 _ZONE = r"(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?"
 _COMMON_TIME = rf"\d\d/[A-Za-z]{{3}}/\d{{4}}[: ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
 _ISO_TIME = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
+_NGINX_ISO_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d\d:\d\d"
 TIME = rf"(?P<time>{_COMMON_TIME}|{_ISO_TIME})"
 QUOTED = r'[^"\\]*(?:\\.[^"\\]*)*'
 _STATUS = r"(?P<status>[1-9]\d\d|-1?|0(?:\d\d)?)"
@@ -56,8 +57,8 @@ TEXT_FORMATS = (
         "common and combined",
         '127.0.0.1 - frank [10/Oct/2000:13:55:36 -0700] "GET /apache_pb.gif HTTP/1.0" 200 2326 '
         '"http://www.example.com/start.html" "Mozilla/4.08 [en] (Win98; I ;Nav)"',
-        rf'^(?P<head>[^"]*(?:"[^"]*"[^"]*)*?)\[(?P<time>{_COMMON_TIME})\] {_REQUEST} (?P<status>\d{{3}}|-)'
-        r"(?: (?P<rest>.*))?$",
+        rf'^(?P<head>[^"]*(?:"[^"]*"[^"]*)*?)\[(?P<time>{_COMMON_TIME}|{_NGINX_ISO_TIME})\] {_REQUEST} '
+        r"(?P<status>\d{3}|-)(?: (?P<rest>.*))?$",
         sign='] "',
     ),
     Format(

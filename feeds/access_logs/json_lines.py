@@ -130,7 +130,7 @@ def _decode(texts: pl.Series, text: bytes | None, schema: Any, mended: bool = Fa
     except pl.exceptions.PolarsError:
         pass
     if not mended:  # unless told otherwise, nginx escapes as \x22
-        texts = texts.str.replace_many(["\\\\", "\\x", "\t"], ["\\\\", "\\u00", " "])
+        texts = texts.str.replace_many(["\\\\", "\\x"], ["\\\\", "\\u00"]).str.replace_all(r"[\x00-\x1f]", " ")
         texts = texts.str.replace_all(r"([:,\[] ?)-?[0-9]{20,}([,}\]])", "${1}0$2")  # past 64 bits
         texts = texts.zip_with(texts.str.json_path_match("$").is_not_null(), pl.Series(["{}"]))
         return _decode(texts, None, schema, mended=True)

@@ -23,7 +23,7 @@ from feeds.access_logs.lines import Lines
 from feeds.access_logs.requests import Account, BadLine, Block, Parsed, Rules
 from feeds.access_logs.texts import Coded, ascii_only, first_match
 from feeds.access_logs.w3c import read_w3c
-from feeds.access_logs.wrappers import open_envelopes, unwrap_text
+from feeds.access_logs.wrappers import WRAPPED, open_envelopes, unwrap_text
 from feeds.errors import FeedError
 from feeds.limits import MAX_LINE_BYTES
 
@@ -81,6 +81,8 @@ def read(block: Block, pattern: str | None, account: Account) -> list[pl.DataFra
     account.lines = len(lines)
     too_long = lines.clear() if all_short else lines.filter(_TEXT.str.len_bytes() > MAX_LINE_BYTES)
     unread = _Unread(without(lines, too_long))
+    if quick and without(lines, quick[0])["text"].str.contains(WRAPPED).any():
+        quick = None  # the last part of a line that was cut may look whole
     unread.take(quick[:1] if quick else [])
     repeats = None
     all_json = len(unread.lines) == len(lines) and lines.select(_OBJECT.all()).item()

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+WRAPPED = "stdout P |stderr P |message repeated"  # a line with this needs `unwrap_text`
+
 _TEXT = pl.col("text")
 _KUBERNETES = r"^[^ ]{20,40} std(?:out|err) [PF] "
 _SHORTEST_DOCKER_PART = 8192  # it cuts at 16 KB, and leaves the newline off all but the last part

@@ -297,6 +297,12 @@ def test_docker_parts_of_a_long_line_are_joined():
     assert_right(docker(part) for line in lines for part in (line[:16384], line[16384:]))
 
 
+def test_a_kubernetes_line_that_is_cut_within_its_client_is_joined():
+    prefix = "2026-03-17T10:01:00.123456789Z stdout"
+    lines = [f"{prefix} {part}" for hit in HITS[:2] for part in (f"P {str(hit)[:4]}", f"F {str(hit)[4:]}")]
+    assert parsed(lines, whole_site=True).requests["peer"].to_list() == ["192.0.2.1"] * 2
+
+
 def test_a_repeated_message_counts_each_time_up_to_a_limit():
     lines = [f"Mar 17 10:01:51 web nginx: message repeated {times} times: [ {HITS[0]}]" for times in (4, 999_999_999)]
     forged = Hit(at(1), agent=f"{FIREFOX} message repeated 9 times: [ x]")
@@ -314,6 +320,10 @@ def test_mixed_formats_give_the_rows_that_each_line_gives_alone():
 
 def test_a_number_past_64_bits_does_not_spoil_its_line():
     assert_right(caddy(hit, trace=10**38) for hit in HITS)
+
+
+def test_a_tab_may_stand_before_a_number():
+    assert_right(FORMATS["cloudflare"](hit).replace('Timestamp": ', 'Timestamp":\t') for hit in HITS)
 
 
 def test_a_key_that_only_one_line_has_is_read():
@@ -368,6 +378,7 @@ OBJECT = st.fixed_dictionaries({key: st.sampled_from(values) for key, values in 
 def test_splitting_objects_at_quotes_agrees_with_the_parser(usual, others, escaped, separators, cut):
     lines = [json.dumps(each, ensure_ascii=escaped, separators=separators) for each in [usual] * 8 + others]
     lines += [lines[0][: cut % len(lines[0])], lines[0][:-1] + ',"x_forwarded_for":"192.0.2.7"}', lines[0] * 2]
+    lines += [lines[0].replace(mark, "", 1) for mark in ",:}"]
     quick = parsed(lines, whole_site=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parsing, "split_objects", lambda text: None)
