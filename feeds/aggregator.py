@@ -12,13 +12,13 @@ import msgspec
 import numpy as np
 
 from feeds.arrivals import LONGEST_STEP_SECONDS, Arrivals, WallClock
-from feeds.batch import NO_ZONE, SITE, Batch, CountBatch, Ints, Offsets, Rows, Stretch
+from feeds.batch import NO_ZONE, SITE, Batch, CountBatch, Ints, Keyed, Offsets, Rows, Stretch
 from feeds.errors import FeedError
 from feeds.feed import Changes, Controls, Feed
 from feeds.observation import Observation
 from feeds.options import FeedOptions
 from feeds.periods import HOUR, check_span, from_seconds, to_seconds
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 
 PROGRESS = "aggregator/progress"
 STALE, PIPE_CLOSED = "the source is stale", "the pipe has closed"

@@ -82,6 +82,36 @@ class Rows(NamedTuple):
         return type(self)(*(each.take(places, axis=0) for each in self))
 
 
+class Keyed(NamedTuple):
+    """Counts by key, in order of id. An absent key had none, or was too quiet to be kept."""
+
+    key: Ints
+    values: Ints  # a column for each metric
+
+    @classmethod
+    def summed(cls, key: Ints, values: Ints) -> Self:
+        if not len(key):
+            return cls(key, values.astype(np.int64))
+        order = np.argsort(key)
+        key = key[order]
+        starts = changes(key)
+        return cls(key[starts], summed(order, starts, values))
+
+    def of(self, keys: Ints) -> Ints:
+        """A row for each of those keys."""
+        if not len(self.key):
+            return np.zeros((len(keys), self.values.shape[1]), np.int64)
+        places = np.minimum(np.searchsorted(self.key, keys), len(self.key) - 1)
+        rows: Ints = self.values[places] * (self.key[places] == keys)[:, None]
+        return rows
+
+    def take(self, rows: Ints | Mask) -> Self:
+        return type(self)(self.key[rows], self.values[rows])
+
+    def only(self, dimension: Dimension) -> Self:
+        return self.take(self.key & DIMENSION_BITS == DIMENSIONS.index(dimension))
+
+
 def changes(values: NDArray[Any]) -> Mask:
     """Whether each value differs from the one before it."""
     differs = np.ones(len(values), bool)

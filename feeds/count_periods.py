@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from feeds.aggregator import PIPE_CLOSED, STALE, Aggregator, Revision
-from feeds.batch import COUNT_METRICS, NO_ZONE, SITE, Batch, CountBatch, Ints, Mask, Offsets, Rows
+from feeds.batch import COUNT_METRICS, NO_ZONE, SITE, Batch, CountBatch, Ints, Keyed, Mask, Offsets, Rows
 from feeds.clock import Clock
 from feeds.coverage import joined, seconds_between
 from feeds.errors import FeedError
@@ -15,7 +15,7 @@ from feeds.limits import MAX_COUNT
 from feeds.observation import Observation
 from feeds.options import FeedOptions
 from feeds.periods import HOUR_SECONDS, to_seconds
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 
 _PERIODS_MISSED_WHEN_STALE = 2
 

@@ -34,7 +34,7 @@ class LogAggregator(Aggregator):
         super().__init__(CountTable(Clock(period, options.tz), LOG_METRICS), options, controls, stored)
         self._evidence = unpack_rows(stored[_EVIDENCE]) if _EVIDENCE in stored else Rows.empty(len(LOG_METRICS))
         self._visitors = Visitors(stored, must_be_exact=options.metric == "visitors" and not controls.follow)
-        self._busiest = Busiest(self.table)
+        self._busiest = Busiest(self.table.totals)
         self._watching = False  # this run has seen the logs up to where the coverage ends, so nothing can be missed
         self._in_backlog = False
         self._was_live = False

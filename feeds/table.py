@@ -3,45 +3,22 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feeds.batch import DIMENSION_BITS, DIMENSIONS, SITE, UNKNOWN, Dimension, Ints, Key, Mask, changes, summed
+from feeds.batch import (
+    SITE,
+    UNKNOWN,
+    Ints,
+    Key,
+    Keyed,
+    dimension_of,
+)
+from feeds.busiest import MOST_KEPT, Busiest
 from feeds.clock import Clock
 from feeds.observation import Observation
 from feeds.periods import HOUR_SECONDS, SHORTEST_PART_SECONDS, from_seconds
-
-
-class Keyed(NamedTuple):
-    """Counts by key, in order of id. An absent key had none, or was too quiet to be kept."""
-
-    key: Ints
-    values: Ints  # a column for each metric
-
-    @classmethod
-    def summed(cls, key: Ints, values: Ints) -> Self:
-        if not len(key):
-            return cls(key, values.astype(np.int64))
-        order = np.argsort(key)
-        key = key[order]
-        starts = changes(key)
-        return cls(key[starts], summed(order, starts, values))
-
-    def of(self, keys: Ints) -> Ints:
-        """A row for each of those keys."""
-        if not len(self.key):
-            return np.zeros((len(keys), self.values.shape[1]), np.int64)
-        places = np.minimum(np.searchsorted(self.key, keys), len(self.key) - 1)
-        rows: Ints = self.values[places] * (self.key[places] == keys)[:, None]
-        return rows
-
-    def take(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.key[rows], self.values[rows])
-
-    def only(self, dimension: Dimension) -> Self:
-        return self.take(self.key & DIMENSION_BITS == DIMENSIONS.index(dimension))
 
 
 def starts_with_gaps(starts: Ints, period: timedelta) -> Ints:
@@ -78,6 +55,7 @@ class CountTable:
         self.blocks: dict[int, Keyed] = {}  # by the period's start
         self.load: Callable[[int], Keyed | None] = lambda start: None  # a block that is stored, and not in memory
         self.unsaved = Unsaved()
+        self._busiest = Busiest(self.totals)
         self._hosts = 0, 0  # how many keys there were when the hosts were last counted, and how many hosts
         self._shown: tuple[int | None, datetime | None] = None, None
 
@@ -134,6 +112,10 @@ class CountTable:
             return Keyed(np.zeros(0, np.int64), np.zeros((0, len(self.metrics)), np.int64))
         return Keyed.summed(*map(np.concatenate, zip(*blocks, strict=True)))
 
+    def left_out(self, index: int, keys: Ints) -> Ints:
+        """The most that each key may have counted in that period, where it was too quiet to be kept."""
+        return self._busiest.left_out(self.keyed(index), index, keys)
+
     def series(self, metric: str, key: int = SITE, first: int = 0, stop: int | None = None) -> Ints:
         """One series' counts in those periods, some of which may be UNKNOWN."""
         stop = self.begun if stop is None else stop
@@ -157,6 +139,8 @@ class CountTable:
         place = keys.searchsorted(key)
         if place < len(keys) and keys.item(place) == key:
             return values.item(place, column)
+        if dimension_of(key) in MOST_KEPT and self.left_out(index, np.array([key])).item():
+            return UNKNOWN
         return UNKNOWN if not len(keys) and self.site[index].any() else 0  # where only the site's count was kept
 
     def hours(self, first: int = 0, stop: int | None = None) -> NDArray[np.float64]:

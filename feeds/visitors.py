@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from feeds.batch import UNKNOWN, Rows
+from feeds.batch import UNKNOWN, Keyed, Rows
 from feeds.errors import FeedError
 from feeds.feed import Changes
 from feeds.packing import pack, unpack
 from feeds.periods import HOUR_SECONDS
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 
 PREFIX = "aggregator/visitors/"  # + the period's start
 _KEPT_SECONDS = 3 * HOUR_SECONDS  # after a period's end, for late lines and for clients that turn out to be machines

@@ -28,6 +28,7 @@ from monitor.bayes.poisson import Floats
 _JEFFREYS = 0.5
 _FALSE_CHANGES = 0.05  # the chance that any row at all is called changed, when none has
 _LEAST_CHANGE = 1.2  # a busy page drifts by less than this all the time
+_NEGLIGIBLE = 0.02  # of a key's count, for the most that may have been left out of it
 
 
 class KeySummary(NamedTuple):
@@ -43,8 +44,20 @@ class KeySummary(NamedTuple):
     failing: float | None  # the share of its visitors who met a failure
     seconds: float | None  # a visitor's first response takes about this long: the geometric mean
     earlier: int | None  # the total in the earlier range
-    change: float | None  # the rate over the earlier rate; None if that had no count
+    change: float | None  # the rate over the earlier rate; None if that had no count, or the row is rough
     changed: bool  # by more than chance explains, given how many rows there are
+    left_out: int  # the most that the total may lack, from the periods in which the key was too quiet to be kept
+    left_out_earlier: int
+
+    @property
+    def is_rough(self) -> bool:
+        return bool(self.left_out or self.left_out_earlier)
+
+    @property
+    def gain(self) -> int:
+        """How many were gained, or lost if it is negative, at the least."""
+        gain = self.total - (self.earlier or 0)
+        return max(gain - self.left_out_earlier, 0) + min(gain + self.left_out, 0)
 
 
 class _Sums(NamedTuple):
@@ -53,6 +66,7 @@ class _Sums(NamedTuple):
     counts: Floats  # a column for each period
     totals: Ints  # a column for each metric
     hours: Floats  # of each period, 0 where unknown
+    left_out: Ints
 
 
 def metric_of(table: CountTable, key: int, metric: str) -> str:
@@ -85,10 +99,15 @@ def breakdown(
     clump, changed = _clump_size(now), np.zeros(len(keys), bool)
     if hours_then:
         pooled = np.maximum(clump, _clump_size(then))
-        changed = _has_changed(total, hours, total_then, hours_then, pooled, _FALSE_CHANGES / listed.sum())
+        # Whatever was left out is taken to have brought the two rates as close as it could.
+        closest = np.clip(total_then * hours / hours_then, total, total + now.left_out)
+        closest_then = np.clip(closest * hours_then / hours, total_then, total_then + then.left_out)
+        changed = _has_changed(closest, hours, closest_then, hours_then, pooled, _FALSE_CHANGES / listed.sum())
+    left_out = np.column_stack((now.left_out, then.left_out))
+    left_out *= left_out > _NEGLIGIBLE * np.column_stack((total, total_then))
     failing, seconds = _health(now.totals, keys)
     order = np.flatnonzero(listed)[np.argsort(-total[listed], kind="stable")]
-    columns = order, *(each[order] for each in (keys, total, total_then, clump, failing, seconds, changed))
+    columns = order, *(each[order] for each in (keys, total, total_then, clump, failing, seconds, changed, left_out))
     return [
         KeySummary(
             *(key, table.name(key), dimension_of(key), metrics[row], round(count), now.counts[row]),
@@ -97,10 +116,14 @@ def breakdown(
             failing=failed if failed >= 0 else None,
             seconds=took if took >= 0 else None,
             earlier=round(before) if hours_then else None,
-            change=float(count / hours * hours_then / before) if before else None,
+            change=float(count / hours * hours_then / before) if before and not any(lacking) else None,
             changed=is_changed,
+            left_out=lacking[0],
+            left_out_earlier=lacking[1],
         )
-        for row, key, count, before, size, failed, took, is_changed in zip(*(c.tolist() for c in columns), strict=True)
+        for row, key, count, before, size, failed, took, is_changed, lacking in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
     ]
 
 
@@ -109,6 +132,7 @@ def _sums(table: CountTable, periods: range, keys: Ints, metrics: list[str]) -> 
     columns = np.array([table.site_metrics.index(metric) for metric in metrics])
     counts, hours = np.full((len(keys), len(periods)), np.nan), table.hours(periods.start, periods.stop)
     totals, rows = np.zeros((len(keys), len(table.site_metrics)), np.int64), np.arange(len(keys))
+    left_out = np.zeros(len(keys), np.int64)
     for place, index in enumerate(periods):
         block, site = table.keyed(index), table.site[index]
         only_site_was_kept = len(keys) > 1 and not len(block.key) and site[columns[0]] > 0
@@ -120,7 +144,8 @@ def _sums(table: CountTable, periods: range, keys: Ints, metrics: list[str]) -> 
         values[0] = site
         totals += values.clip(min=0)
         counts[:, place] = values[rows, columns].clip(min=0)
-    return _Sums(counts, totals, hours)
+        left_out += table.left_out(index, keys)
+    return _Sums(counts, totals, hours, left_out)
 
 
 def _clump_size(sums: _Sums) -> Floats:

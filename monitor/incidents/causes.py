@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from feeds.batch import FAILED, PAGES, SITE, Dimension, dimension_of
-from feeds.table import CountTable, Keyed
+from feeds.batch import FAILED, PAGES, SITE, Dimension, Keyed, dimension_of
+from feeds.table import CountTable
 from monitor.formatting import shortened
 from monitor.incidents.places import lineage, parent_of
 

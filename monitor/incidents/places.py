@@ -21,11 +21,12 @@ from feeds.batch import (
     TIMED,
     Dimension,
     Ints,
+    Keyed,
     Mask,
     dimension_of,
 )
 from feeds.periods import MINUTE_SECONDS, WEEK_SECONDS
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
 from monitor.model.shares import Shares
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
-from feeds.batch import DENIED, FAILED, LOG_METRICS, MACHINES, Ints, Rows, changes, summed
+from feeds.batch import DENIED, FAILED, LOG_METRICS, MACHINES, Ints, Keyed, Rows, changes, summed
 from feeds.periods import HOUR_SECONDS
-from feeds.table import Keyed
 from monitor.bayes.poisson import Floats
 
 LEAD = -1  # in place of a key, for the rate of all requests where they lead

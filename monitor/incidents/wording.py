@@ -18,11 +18,12 @@ from feeds.batch import (
     SESSIONS,
     SITE,
     TIMED,
+    Keyed,
     dimension_of,
     milliseconds_of,
 )
 from feeds.periods import DAY
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 from monitor.formatting import format_duration, format_response_time, format_time, noun_of, plural
 from monitor.incidents.causes import cause_of_change, largest, listed, mostly, name_of, statuses_at
 from monitor.incidents.cost import Cost, Visit, against_usual, of_failures

@@ -1,6 +1,6 @@
 """The chapters on a site's parts: its pages, referrers, hosts or keys, its failures, and the machines left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from http.client import responses
 
 from feeds.batch import FAILED, SITE, Dimension, dimension_of
@@ -38,7 +38,7 @@ def part_chapters(scope: Scope, place: int = SITE) -> Iterator[Chapter]:
         text = "These are the largest rises and falls," if changed else "Nothing clearly rose or fell,"
         yield Chapter("Fastest changing", f"{text} against the same time {before}.", listings=changed)
     if (failed := scope.total("failed", place)) is not None:
-        yield _failures(scope, place, failed)
+        yield _failures(scope, place, failed, {row.key: row.left_out for row in rows})
     if place == SITE and (machines := scope.total("machines")) is not None:
         yield _machines(scope, machines, [row for row in rows if row.dimension == "machine" and row.total])
 
@@ -59,12 +59,19 @@ def _is_within(table: CountTable, key: int, place: int) -> bool:
 
 def _has_moved(row: KeySummary) -> bool:
     """One burst says little about a rate, so it is not `changed`, but a reader wants to know of a large one."""
-    low, high = sorted((row.total, row.earlier or 0))
+    high = max(row.total, row.earlier or 0)
+    low = high - abs(row.gain)
     return row.changed or (high >= 2 * low and high - low > _BURST_SIGMAS * (high + low) ** 0.5)
+
+
+def _count(count: int, left_out: int) -> str:
+    return f"at least {count:,}" if left_out else f"{count:,}"
 
 
 def _change(row: KeySummary) -> str:
     """A percentage of a handful would look like news."""
+    if row.is_rough:
+        return ("rose" if row.gain > 0 else "fell") if _has_moved(row) else "unclear"
     if row.change is None or max(row.total, row.earlier or 0) < _FEWEST_FOR_PERCENT:
         return f"was {row.earlier}"
     return change_of(row.change)
@@ -73,20 +80,25 @@ def _change(row: KeySummary) -> str:
 def _ranking(scope: Scope, group: Sequence[KeySummary], with_change: bool) -> Listing:
     rows, columns = [row for row in group[:_MOST_ROWS] if row.total], 3 if with_change else 2
     heads = _NAMES[group[0].dimension], scope.unit(group[0].metric).capitalize(), "Change"
-    cells = [(row.name, f"{row.total:,}", _change(row))[:columns] for row in rows]
+    cells = [(row.name, _count(row.total, row.left_out), _change(row))[:columns] for row in rows]
     return Listing(heads[:columns], cells, [row.total / rows[0].total for row in rows])
 
 
 def _changes(group: Sequence[KeySummary]) -> Listing:
-    rows = sorted(group, key=lambda row: -abs(row.total - (row.earlier or 0)))
+    def span(count: int, left_out: int) -> str:
+        return f"{count:,} to {count + left_out:,}" if left_out else f"{count:,}"
+
     cells = [
-        (row.name, f"{row.earlier:,}", f"{row.total:,}", "new" if row.change is None else change_of(row.change))
-        for row in rows[:_MOST_ROWS]
+        (
+            *(row.name, span(row.earlier or 0, row.left_out_earlier), span(row.total, row.left_out)),
+            _change(row) if row.is_rough else "new" if row.change is None else change_of(row.change),
+        )
+        for row in sorted(group, key=lambda row: -abs(row.gain))[:_MOST_ROWS]
     ]
     return Listing((_NAMES[group[0].dimension], "Before", "Now", "Change"), cells)
 
 
-def _failures(scope: Scope, place: int, failed: int) -> Chapter:
+def _failures(scope: Scope, place: int, failed: int, left_out: Mapping[int, int]) -> Chapter:
     if not failed:
         return Chapter("Failures", f"No visitor {_FAILURE}.")
     table, visitors = scope.table, failed + (scope.total("sessions", place) or 0)
@@ -94,12 +106,12 @@ def _failures(scope: Scope, place: int, failed: int) -> Chapter:
     text = f"{plural(failed, 'visitor')} ({_share(failed / visitors)}) {_FAILURE}."
     keys, values = totals.only("page")
     pages = [
-        (table.name(key), count)
+        (table.name(key), count, left_out.get(key, 0))
         for key, count in zip(keys.tolist(), values[:, FAILED].tolist(), strict=True)
         if key in table.keys and _is_within(table, key, place)
     ]
     statuses = [
-        (f"{code} {responses.get(code, '')}", count) for code, count in statuses_at(table, totals, place).items()
+        (f"{code} {responses.get(code, '')}", count, 0) for code, count in statuses_at(table, totals, place).items()
     ]
     listings = [_counts(("Page", "Visitors"), pages), _counts(("What they got", "Visitors"), statuses)]
     return Chapter("Failures", text, listings=[each for each in listings if each.rows])
@@ -110,13 +122,14 @@ def _machines(scope: Scope, machines: int, rows: Sequence[KeySummary]) -> Chapte
         return Chapter("Machines left out", "No crawler, uptime check or other machine was seen.")
     share = _share(machines / max(scope.total("requests") or 0, machines))
     text = f"Crawlers, uptime checks and other machines made {plural(machines, 'request')}, {share} of all requests."
-    listing = _counts(("What it calls itself", "Requests"), [(row.name, row.total) for row in rows])
+    listing = _counts(("What it calls itself", "Requests"), [(row.name, row.total, row.left_out) for row in rows])
     return Chapter("Machines left out", f"{text} They are not counted as page views.", listings=[listing] * bool(rows))
 
 
-def _counts(heads: Sequence[str], counts: Sequence[tuple[str, int]]) -> Listing:
+def _counts(heads: Sequence[str], counts: Sequence[tuple[str, int, int]]) -> Listing:
+    """Of names, each with its count and the most that was left out of it."""
     top = sorted((each for each in counts if each[1] > 0), key=lambda each: (-each[1], each[0]))[:_MOST_ROWS]
-    return Listing(heads, [(name, f"{count:,}") for name, count in top], [count / top[0][1] for _, count in top])
+    return Listing(heads, [(name, _count(*count)) for name, *count in top], [each[1] / top[0][1] for each in top])
 
 
 def _share(share: float) -> str:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from feeds.batch import NO_ZONE, UNKNOWN, Key
+from feeds.batch import NO_ZONE, UNKNOWN, Key, Keyed
 from feeds.clock import Clock
 from feeds.feed import Changes
 from feeds.options import FeedOptions
 from feeds.packing import pack, unpack
 from feeds.periods import HOUR_SECONDS, format_period, parse_period
-from feeds.table import CountTable, Keyed, Unsaved, starts_with_gaps
+from feeds.table import CountTable, Unsaved, starts_with_gaps
 from monitor.incidents.incident import Incident
 from monitor.planned import PlannedEvent
 from monitor.store.database import TABLES, Database, StateError

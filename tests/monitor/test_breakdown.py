@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from feeds.batch import COUNT_METRICS, DIMENSIONS, LOG_METRICS, SITE, Key, key_id
+from feeds.batch import COUNT_METRICS, DIMENSIONS, LOG_METRICS, SITE, Key, Keyed, key_id
 from feeds.clock import Clock
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 from monitor.breakdown import breakdown
 
 RHYTHM = 1 + 0.7 * np.sin(np.arange(24) * 2 * np.pi / 24)

@@ -24,7 +24,7 @@ _SHORT_KINDS = {"section": "sect", "referrer": "ref", "machine": "bot"}
 
 def _size_of_change(row: KeySummary) -> tuple[bool, float]:
     """Real changes come first, by how many were gained or lost."""
-    return not row.changed, -abs(row.total - (row.earlier or 0))
+    return not row.changed, -abs(row.gain)
 
 
 # What comes first when a column leads. Ties, and the rows with no incident, stay busiest first.
@@ -114,7 +114,7 @@ class KeyList(ListPanel[KeySummary]):
         wide, incident = self.size.width >= _ROOM_FOR_ALL, self._troubles.get(item.key)
         ink = colour_of(incident) if incident else "muted" if item.dimension == "machine" else "foreground"
         leads = item.key != SITE and item.key == self.state.key
-        rate, interval = item.rate.mean, item.rate.interval(self.state.level)
+        (low, high), more = item.rate.interval(self.state.level), "+" * bool(item.left_out)
         name, room = printable(item.name), self.width_left(self._columns()) - 1
         if len(name) > room and item.dimension in ("section", "page"):  # paths differ at their ends
             name = f"…{name[1 - room :]}"
@@ -123,9 +123,9 @@ class KeyList(ListPanel[KeySummary]):
             "State": ((incident_name(incident) if wide else MARKS[incident.kind]) if incident else "", ink),
             "Name": (name if item.key != SITE else "Whole site", "accent" if leads else ink),
             "Kind": (item.dimension if wide else _SHORT_KINDS.get(item.dimension, item.dimension), "muted"),
-            "Count": (f"{item.total:,}" if item.total < 100_000 else short_number(item.total), ink),
-            "An hour": (_brief(rate), "primary"),
-            "Interval": ("–".join(map(_brief, interval)), "muted"),
+            "Count": ((f"{item.total:,}" if item.total < 100_000 else short_number(item.total)) + more, ink),
+            "An hour": (_brief(item.rate.mean) + more, "primary"),
+            "Interval": ("" if more else f"{_brief(low)}–{_brief(high)}", "muted"),
             "Change": _change(item),
             "Recent": (
                 _sparkline(item.counts, 24 if wide else 8),
@@ -165,6 +165,8 @@ def _brief(rate: float) -> str:
 
 def _change(row: KeySummary) -> Cell:
     """It is marked only where chance does not explain it."""
+    if row.is_rough:
+        return ("", "muted") if not row.changed else ("▲ rose", "warning") if row.gain > 0 else ("▼ fell", "error")
     if row.change is None or (not row.changed and (row.earlier or 0) < _FEWEST_TO_COMPARE):
         return ("▲ new", "warning") if row.changed else ("", "muted")
     words = f"{row.change - 1:+.0%}" if row.change < 3 else f"×{short_number(round(row.change))}"

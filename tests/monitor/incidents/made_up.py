@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from feeds.batch import COUNT_METRICS, DIMENSIONS, LOG_METRICS, SITE, Key, Rows, key_id
+from feeds.batch import COUNT_METRICS, DIMENSIONS, LOG_METRICS, SITE, Key, Keyed, Rows, key_id
 from feeds.clock import Clock
-from feeds.table import CountTable, Keyed
+from feeds.table import CountTable
 from monitor.incidents.judge import Judge
 from monitor.incidents.log import IncidentLog
 from monitor.models import ModelOptions, Models
