@@ -6,12 +6,13 @@ from datetime import timedelta
 from typing import ClassVar
 
 from textual import events
+from textual.actions import SkipAction
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from feeds.batch import SITE
 from monitor.formatting import printable
@@ -242,6 +243,8 @@ class Dashboard(App[None]):
         self.sync()
 
     def action_search(self) -> None:
+        if isinstance(self.focused, Input):
+            raise SkipAction  # the slash is part of a path
         if len(self.screen_stack) == 1:
             self.action_show("site")
             self.query_one(SiteView).search()

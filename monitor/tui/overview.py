@@ -234,9 +234,10 @@ def _without_doubles(rows: list[KeySummary]) -> list[KeySummary]:
     """A section that holds nothing but its own page is that page, and is listed once."""
 
     def mark(row: KeySummary) -> tuple[str, int]:
-        return row.name.rstrip("/"), row.total
+        return row.name.rstrip("/"), -1 if row.left_out else row.total  # two lower bounds may be of one count
 
-    pages, sections = ({mark(row) for row in rows if row.dimension == each} for each in ("page", "section"))
+    pages = {mark(row) for row in rows if row.dimension == "page" and not row.left_out}
+    sections = {mark(row) for row in rows if row.dimension == "section"}
     return [
         row._replace(dimension="page") if row.dimension == "section" and mark(row) in pages else row
         for row in rows

@@ -118,7 +118,7 @@ async def test_the_site_tab_sorts_and_searches_and_names_stay_text():
         assert names(screen)[0] == sale
         await screen.pilot.click(screen.app.view.query_one(DataTable), offset=(14, 0))
         await screen.shows("Name▾")
-        await screen.press("slash", "slash", "D", "o", "c", "s")
+        await screen.press("slash", "slash", "D")
         assert names(screen) == ["/docs"]
         assert "Nothing has that name" in await screen.press("q")
         await screen.press("escape")
