@@ -46,18 +46,13 @@ class KeySummary(NamedTuple):
     earlier: int | None  # the total in the earlier range
     change: float | None  # the rate over the earlier rate; None if that had no count, or the row is rough
     changed: bool  # by more than chance explains, given how many rows there are
+    gain: float  # the least that was gained on the earlier rate, or lost if it is negative
     left_out: int  # the most that the total may lack, from the periods in which the key was too quiet to be kept
     left_out_earlier: int
 
     @property
     def is_rough(self) -> bool:
         return bool(self.left_out or self.left_out_earlier)
-
-    @property
-    def gain(self) -> int:
-        """How many were gained, or lost if it is negative, at the least."""
-        gain = self.total - (self.earlier or 0)
-        return max(gain - self.left_out_earlier, 0) + min(gain + self.left_out, 0)
 
 
 class _Sums(NamedTuple):
@@ -96,18 +91,22 @@ def breakdown(
         return []
     total, total_then = np.nansum(now.counts, axis=1), np.nansum(then.counts, axis=1)
     listed = (keys == SITE) | (total + total_then > 0) | now.totals.any(axis=1)
-    clump, changed = _clump_size(now), np.zeros(len(keys), bool)
+    clump, changed, gain = _clump_size(now), np.zeros(len(keys), bool), total
     if hours_then:
         pooled = np.maximum(clump, _clump_size(then))
         # Whatever was left out is taken to have brought the two rates as close as it could.
         closest = np.clip(total_then * hours / hours_then, total, total + now.left_out)
         closest_then = np.clip(closest * hours_then / hours, total_then, total_then + then.left_out)
         changed = _has_changed(closest, hours, closest_then, hours_then, pooled, _FALSE_CHANGES / listed.sum())
+        gain = closest - closest_then * hours / hours_then
     left_out = np.column_stack((now.left_out, then.left_out))
     left_out *= left_out > _NEGLIGIBLE * np.column_stack((total, total_then))
     failing, seconds = _health(now.totals, keys)
     order = np.flatnonzero(listed)[np.argsort(-total[listed], kind="stable")]
-    columns = order, *(each[order] for each in (keys, total, total_then, clump, failing, seconds, changed, left_out))
+    columns = (
+        order,
+        *(each[order] for each in (keys, total, total_then, clump, failing, seconds, changed, gain, left_out)),
+    )
     return [
         KeySummary(
             *(key, table.name(key), dimension_of(key), metrics[row], round(count), now.counts[row]),
@@ -118,10 +117,11 @@ def breakdown(
             earlier=round(before) if hours_then else None,
             change=float(count / hours * hours_then / before) if before and not any(lacking) else None,
             changed=is_changed,
+            gain=gained,
             left_out=lacking[0],
             left_out_earlier=lacking[1],
         )
-        for row, key, count, before, size, failed, took, is_changed, lacking in zip(
+        for row, key, count, before, size, failed, took, is_changed, gained, lacking in zip(
             *(column.tolist() for column in columns), strict=True
         )
     ]

@@ -59,8 +59,8 @@ def _is_within(table: CountTable, key: int, place: int) -> bool:
 
 def _has_moved(row: KeySummary) -> bool:
     """One burst says little about a rate, so it is not `changed`, but a reader wants to know of a large one."""
-    high = max(row.total, row.earlier or 0)
-    low = high - abs(row.gain)
+    now = row.total + row.left_out * (row.gain < 0)
+    low, high = sorted((now, max(now - row.gain, 0)))
     return row.changed or (high >= 2 * low and high - low > _BURST_SIGMAS * (high + low) ** 0.5)
 
 

@@ -80,3 +80,10 @@ def test_each_dimension_of_a_log_has_its_own_measures_and_a_key_without_a_name_i
     assert (site.dimension, cart.name, cart.total, cart.failing) == ("site", "/cart", 60, 0.25)
     assert cart.seconds == pytest.approx(0.25, rel=0.01)
     assert [each.total for each in breakdown(table, range(1), metric="visitors")] == [500, 30, 25]
+
+
+def test_a_gain_is_of_the_rate_where_the_earlier_range_is_partly_unknown():
+    table = table_of([[100] * 24 + [50] * 24])
+    table.seconds[:18] = 0
+    _, row = breakdown(table, range(24, 48), range(24))
+    assert (row.total, row.earlier, row.gain) == (1200, 600, -1200)
