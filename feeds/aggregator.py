@@ -165,8 +165,7 @@ class Aggregator(ABC):
         """The rows of each period that has any, in order."""
         if not len(rows.time):
             return
-        if (np.diff(rows.time) < 0).any():
-            rows = rows.take(np.argsort(rows.time, kind="stable"))
+        rows = rows.in_order()
         first, last = self.table.index_at(rows.time.item(0)), self.table.index_at(rows.time.item(-1))
         cuts = rows.time.searchsorted(self.table.edges[first : last + 2]).tolist()
         for index, (start, end) in enumerate(pairwise(cuts), first):

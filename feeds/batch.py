@@ -59,6 +59,11 @@ def dimension_of(key: int) -> Dimension:
     return DIMENSIONS[key & DIMENSION_BITS]
 
 
+def have_dimension(keys: Ints, dimension: Dimension) -> Mask:
+    found: Mask = keys & DIMENSION_BITS == DIMENSIONS.index(dimension)
+    return found
+
+
 class Rows(NamedTuple):
     """Sparse counts, in any order. A time and key may come more than once, and the site has rows of its own."""
 
@@ -81,12 +86,24 @@ class Rows(NamedTuple):
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         return type(self)(*(each.take(places, axis=0) for each in self))
 
+    def in_order(self) -> Self:
+        """Of time. Most are already, and are not copied."""
+        return self.take(np.argsort(self.time, kind="stable")) if (np.diff(self.time) < 0).any() else self
+
+    def between(self, start: int, end: int) -> Self:
+        """Of rows that are in order."""
+        return self.take(slice(*self.time.searchsorted((start, end)).tolist()))
+
 
 class Keyed(NamedTuple):
     """Counts by key, in order of id. An absent key had none, or was too quiet to be kept."""
 
     key: Ints
     values: Ints  # a column for each metric
+
+    @classmethod
+    def empty(cls, metrics: int) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros((0, metrics), np.int64))
 
     @classmethod
     def summed(cls, key: Ints, values: Ints) -> Self:
@@ -109,7 +126,7 @@ class Keyed(NamedTuple):
         return type(self)(self.key[rows], self.values[rows])
 
     def only(self, dimension: Dimension) -> Self:
-        return self.take(self.key & DIMENSION_BITS == DIMENSIONS.index(dimension))
+        return self.take(have_dimension(self.key, dimension))
 
 
 def changes(values: NDArray[Any]) -> Mask:

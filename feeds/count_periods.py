@@ -107,7 +107,7 @@ class CountAggregator(Aggregator):
             table.touch(edges.item(changed[0]))
         if batch.totals:  # a file's own unknown periods are shown, at either end too
             table.begun = max(table.begun, stop if self.present is None else 0)
-        keyed = rows.take(np.flatnonzero(~is_site)[np.argsort(rows.time[~is_site], kind="stable")])
+        keyed = rows.take(~is_site).in_order()
         for index, own in self._by_period(keyed):
             if not batch.totals:
                 table.set_block(index, self._added_to_block(index, own))

@@ -7,7 +7,7 @@ import numpy as np
 
 from feeds.aggregator import PIPE_CLOSED, STALE, Aggregator, Revision
 from feeds.arrivals import DISORDER_SECONDS, LONGEST_STEP_SECONDS, STALE_SECONDS
-from feeds.batch import DIMENSION_BITS, DIMENSIONS, LOG_METRICS, SITE, UNKNOWN, Batch, Ints, LogBatch, Rows, Stretch
+from feeds.batch import LOG_METRICS, SITE, UNKNOWN, Batch, Ints, LogBatch, Rows, Stretch, have_dimension
 from feeds.busiest import Busiest
 from feeds.clock import Clock
 from feeds.coverage import SEAM_SECONDS, joined, seconds_between, within, without
@@ -72,7 +72,7 @@ class LogAggregator(Aggregator):
         self._close_periods(batch)
         self._count(batch, was_closed)
         if batch.rows is not None and self._controls.whole_site:
-            self._keep_evidence(batch.rows, was_complete)
+            self._keep_evidence(batch.rows.in_order(), was_complete)
 
     def _follow_arrivals(self, batch: LogBatch, now: datetime, revision: Revision) -> None:
         """Learn how late the lines come, and take back a silence that they, or the clock, show to be none."""
@@ -227,8 +227,6 @@ class LogAggregator(Aggregator):
         self._visitors.forget(table, self.progress.complete or 0)
         if not self._controls.whole_site:
             return
-        if (np.diff(rows.time) < 0).any():
-            rows = batch.rows = rows.take(np.argsort(rows.time, kind="stable"))
         by_period, kept = dict(self._by_period(rows)), []
         closing = (index for index in range(was_closed, table.closed) if table.edges.item(index) in table.blocks)
         for index in sorted({*by_period, *closing}):
@@ -243,12 +241,9 @@ class LogAggregator(Aggregator):
 
     def _keep_evidence(self, rows: Rows, was_complete: int | None) -> None:
         """A line that comes a little late is evidence about the next minute. One that is much later only corrects."""
-        wanted = rows.key & DIMENSION_BITS != DIMENSIONS.index("page")
+        wanted = ~have_dimension(rows.key, "page")
         if was_complete is not None:
             wanted &= rows.time >= was_complete - _LATEST_EVIDENCE_SECONDS
             rows = Rows(np.maximum(rows.time, was_complete), rows.key, rows.values)
         rows = rows.take(wanted)
-        if len(self._evidence.time):
-            rows = Rows.joined([self._evidence, rows])
-            rows = rows.take(np.argsort(rows.time, kind="stable")) if (np.diff(rows.time) < 0).any() else rows
-        self._evidence = rows
+        self._evidence = Rows.joined([self._evidence, rows]).in_order() if len(self._evidence.time) else rows

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from feeds.batch import Ints, Rows
+from feeds.batch import Ints, Keyed, Rows
 
 
 def pack(matrix: Ints) -> bytes:
@@ -16,10 +16,15 @@ def unpack(content: bytes) -> Ints:
     return numbers[1:].reshape(numbers[0], -1).T.astype(np.int64, order="C")
 
 
-def pack_rows(rows: Rows) -> bytes:
+def pack_rows(rows: Rows | Keyed) -> bytes:
     return pack(np.column_stack(rows))
 
 
 def unpack_rows(content: bytes) -> Rows:
     matrix = unpack(content)
     return Rows(matrix[:, 0], matrix[:, 1], matrix[:, 2:])
+
+
+def unpack_keyed(content: bytes) -> Keyed:
+    matrix = unpack(content)
+    return Keyed(np.ascontiguousarray(matrix[:, 0]), matrix[:, 1:])

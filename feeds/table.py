@@ -7,14 +7,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from feeds.batch import (
-    SITE,
-    UNKNOWN,
-    Ints,
-    Key,
-    Keyed,
-    dimension_of,
-)
+from feeds.batch import SITE, UNKNOWN, Ints, Key, Keyed, dimension_of
 from feeds.busiest import MOST_KEPT, Busiest
 from feeds.clock import Clock
 from feeds.observation import Observation
@@ -103,13 +96,13 @@ class CountTable:
     def keyed(self, index: int) -> Keyed:
         start = self.edges.item(index)
         block = self.blocks.get(start) or self.load(start)
-        return block or Keyed(np.zeros(0, np.int64), np.zeros((0, len(self.metrics)), np.int64))
+        return block or Keyed.empty(len(self.metrics))
 
     def totals(self, first: int, stop: int) -> Keyed:
         """Each key's sums over those periods."""
         blocks = [self.keyed(index) for index in range(max(first, 0), stop)]
         if not blocks:
-            return Keyed(np.zeros(0, np.int64), np.zeros((0, len(self.metrics)), np.int64))
+            return Keyed.empty(len(self.metrics))
         return Keyed.summed(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def left_out(self, index: int, keys: Ints) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from feeds.batch import UNKNOWN, Keyed, Rows
 from feeds.errors import FeedError
 from feeds.feed import Changes
-from feeds.packing import pack, unpack
+from feeds.packing import pack_rows, unpack_keyed
 from feeds.periods import HOUR_SECONDS
 from feeds.table import CountTable
 
@@ -22,8 +22,7 @@ class Visitors:
         self._changed: set[int] = set()
         for name, content in stored.items():
             if name.startswith(PREFIX):
-                matrix = unpack(content)
-                self._seen[int(name.removeprefix(PREFIX))] = Keyed(matrix[:, 0], matrix[:, 1:])
+                self._seen[int(name.removeprefix(PREFIX))] = unpack_keyed(content)
         self._stored = set(self._seen)
 
     def add(self, table: CountTable, index: int, rows: Rows) -> None:
@@ -51,6 +50,6 @@ class Visitors:
     def checkpoints(self) -> Changes:
         changes: Changes = {f"{PREFIX}{start}": None for start in self._stored - self._seen.keys()}
         for start in self._changed & self._seen.keys():
-            changes[f"{PREFIX}{start}"] = pack(np.column_stack(self._seen[start]))
+            changes[f"{PREFIX}{start}"] = pack_rows(self._seen[start])
         self._stored, self._changed = set(self._seen), set()
         return changes

@@ -123,7 +123,7 @@ class Judging:
         rows = aggregator.take_evidence(until)
         for first, end in within(aggregator.progress.covered, start, until):
             first, end = first - first % MINUTE_SECONDS, end + -end % MINUTE_SECONDS
-            own = rows.take(slice(*rows.time.searchsorted((first, end)).tolist()))
+            own = rows.between(first, end)
             self.judge.see(index, first, end, own)
             self.minutes.add(first, end, own)
         position.minutes_until = until

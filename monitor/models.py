@@ -1,6 +1,6 @@
 """A Monitor for each series that is followed, kept in step with the table of counts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -105,11 +105,9 @@ class Models:
             )
         return reading
 
-    def replay(self, metric: str, key: int, stop: int) -> Iterator[Reading]:
-        """Any series' readings from the start, by a Monitor of their own."""
-        monitor = self.new_monitor(metric, key)
-        for index, period in enumerate(self.table.observations(metric, key, 0, stop)):
-            yield monitor.update(period.count, period.time, period.hours, planned=self.is_planned(index))
+    def so_far(self, metric: str, key: int, index: int) -> Reading:
+        """Of a period, whether it is finished or open."""
+        return (self.reading if index < self.table.closed else self.preview)(metric, key, index)
 
     def new_monitor(self, metric: str, key: int = SITE) -> Monitor:
         options = self.options

@@ -7,7 +7,7 @@ import numpy as np
 from feeds.access_logs.behaviour import HISTORY_SECONDS, Flag, Window, has, judge
 from feeds.access_logs.counted import Counted, Sums
 from feeds.access_logs.dimensions import PLACES, Texts
-from feeds.access_logs.groups import Columns, Groups, among, join, take
+from feeds.access_logs.groups import Columns, Groups, among, in_order, join, take
 from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, PAGE, Rules, is_error, is_served
 from feeds.access_logs.stored_rows import StoredRows
 from feeds.access_logs.whole_site import WholeSite
@@ -83,9 +83,7 @@ class Audience:
 
     def _remember(self, new: Columns, since: int) -> None:
         self._recent.add(take(new, slice(new["time"].searchsorted(since), None)), since)
-        time = self._recent.rows["time"]
-        if (time[1:] < time[:-1]).any():
-            self._recent.rows = take(self._recent.rows, np.argsort(time, kind="stable"))
+        self._recent.rows = in_order(self._recent.rows)
 
     def _only_addresses(self, new: Columns) -> Ints | int:
         """Flags the rows that come before the log has shown more addresses than a proxy would have."""

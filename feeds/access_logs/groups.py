@@ -20,6 +20,12 @@ def take(rows: Columns, which: Ints | Mask | slice) -> Columns:
     return {name: column.take(places) for name, column in rows.items()}
 
 
+def in_order(rows: Columns) -> Columns:
+    """Of time. Most are already, and are not copied."""
+    time = rows["time"]
+    return take(rows, np.argsort(time, kind="stable")) if (time[1:] < time[:-1]).any() else rows
+
+
 def join(first: Columns, *others: Columns) -> Columns:
     return {name: np.concatenate((column, *(each[name] for each in others))) for name, column in first.items()}
 

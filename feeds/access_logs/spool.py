@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from feeds.access_logs.dimensions import Texts
-from feeds.access_logs.groups import Columns, join, take
+from feeds.access_logs.groups import Columns, in_order, join, take
 from feeds.access_logs.requests import EXCLUDED, PAGE, Account, is_error, is_served
 from feeds.batch import NO_ZONE, Mask, Offsets, Stretch, changes
 from feeds.errors import FeedError
@@ -101,9 +101,7 @@ class Spool:
             named.append((part.last, texts))
             rows += len(held[-1]["time"])
             if rows >= CHUNK_ROWS or part is parts[-1]:
-                requests, texts = join(*held), Texts([each for _, some in named for each in some.parts])
-                if (requests["time"][1:] < requests["time"][:-1]).any():
-                    requests = take(requests, np.argsort(requests["time"], kind="stable"))
+                requests, texts = in_order(join(*held)), Texts([each for _, some in named for each in some.parts])
                 times = requests["time"]
                 ready = int(times.searchsorted(later))
                 for start, end in pairwise(sorted({0, ready, *np.minimum(times.searchsorted(breaks), ready).tolist()})):

@@ -44,7 +44,7 @@ class WholeSite:
         """`totals` are those of every request. The `chosen` among them are `requests`, and the window's new rows."""
         people, new, first_new = People(window, self._all_requests), window.new, window.first_new
         known, pages = has(new["flags"], Flag.KNOWN), window.page_changes()
-        landed = self._by_place(sums, requests, window, people)
+        landed = self._by_place(sums, requests, window, people, pages)
 
         failed = people.failures(window.rows["section"])
         statuses = status_ids(requests["status"][failed], sections := new["section"][failed])
@@ -77,9 +77,9 @@ class WholeSite:
         addresses = _busiest_addresses(agents, every["address"][machines], texts)
         return Counted(sums.rows(), names=names, addresses=addresses)
 
-    def _by_place(self, sums: Sums, requests: Columns, window: Window, people: People) -> Mask:
+    def _by_place(self, sums: Sums, requests: Columns, window: Window, people: People, pages: Ints) -> Mask:
         """Returns which of the new rows begin a visit to the site."""
-        rows, new, first_new, pages = window.rows, window.new, window.first_new, window.page_changes()
+        rows, new, first_new = window.rows, window.new, window.first_new
         taken_back = np.flatnonzero(pages[:first_new])
         took = requests["took"]
         timed = took >= 0

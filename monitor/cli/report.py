@@ -3,12 +3,12 @@
 import sys
 from collections import deque
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from feeds.periods import WEEK
 from monitor.cli.plot import checked_file
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
@@ -18,8 +18,6 @@ from monitor.time_range import TimeRange, nothing_in_range
 
 if TYPE_CHECKING:
     from feeds.table import CountTable
-
-_WEEK = timedelta(weeks=1)
 
 
 @click.command()
@@ -88,4 +86,4 @@ def _periods(table: "CountTable", asked: TimeRange) -> range:
     """Without a start, it is the week up to the end. Counts with no times are taken whole, as their incidents are."""
     if not (periods := asked.periods(table)):
         raise nothing_in_range(table)
-    return periods if asked.since is not None or table.clock.timeless else periods[-max(_WEEK // table.period, 1) :]
+    return periods if asked.since is not None or table.clock.timeless else periods[-max(WEEK // table.period, 1) :]

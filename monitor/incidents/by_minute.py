@@ -4,19 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from feeds.batch import (
-    ACTIVE,
-    DIMENSION_BITS,
-    DIMENSIONS,
-    FAILED,
-    LOG_METRICS,
-    SESSIONS,
-    SITE,
-    UNKNOWN,
-    Mask,
-    Rows,
-    dimension_of,
-)
+from feeds.batch import ACTIVE, FAILED, LOG_METRICS, SESSIONS, SITE, UNKNOWN, Mask, Rows, dimension_of, have_dimension
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
@@ -275,7 +263,7 @@ class ByMinute:
 
     def _follow_failures(self, rows: Rows) -> None:
         """A section is tested from its first failure, however new or quiet it is."""
-        places, statuses = self._state.places, rows.key[rows.key & DIMENSION_BITS == DIMENSIONS.index("status")]
+        places, statuses = self._state.places, rows.key[have_dimension(rows.key, "status")]
         sections = dict.fromkeys(parent_of(self._table, key) for key in dict.fromkeys(statuses.tolist()))
         if new := [key for key in sections if places.column(key) is None][: max(_MOST_PLACES - len(places.keys), 0)]:
             self._follow({*places.keys.tolist(), *new})

@@ -9,8 +9,6 @@ from msgspec import Struct
 from feeds.batch import (
     ACTIVE,
     DENIED,
-    DIMENSION_BITS,
-    DIMENSIONS,
     FAILED,
     LOG_TIME,
     MACHINES,
@@ -24,6 +22,7 @@ from feeds.batch import (
     Keyed,
     Mask,
     dimension_of,
+    have_dimension,
 )
 from feeds.periods import MINUTE_SECONDS, WEEK_SECONDS
 from feeds.table import CountTable
@@ -81,8 +80,7 @@ class Places(Struct):
         return column if column < len(self.keys) and self.keys.item(column) == key else None
 
     def are(self, dimension: Dimension) -> Mask:
-        found: Mask = self.keys & DIMENSION_BITS == DIMENSIONS.index(dimension)
-        return found
+        return have_dimension(self.keys, dimension)
 
     def usual(self, measure: int, key: int) -> float:
         column = self.column(key)

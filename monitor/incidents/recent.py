@@ -71,7 +71,7 @@ class Recent(Struct):
 
     def between(self, start: int, end: int) -> Rows:
         self.rows = [rows := Rows.joined(self.rows or [Rows.empty(len(LOG_METRICS))])]
-        return rows.take(slice(*rows.time.searchsorted((start, end)).tolist()))
+        return rows.between(start, end)
 
     def totals(self, start: int, end: int) -> Keyed:
         """Exact between any two of the times that `merge` was given, or later ones."""

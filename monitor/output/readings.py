@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TextIO
 
+from feeds.batch import SITE
 from monitor.events import Event, Status, Step, steps_of
 from monitor.incidents.incident import Incident
 from monitor.output.reading_table import ReadingTable
@@ -41,8 +42,8 @@ def _keyed_rows(pipeline: Pipeline, steps: Iterable[Step]) -> Iterator[Row]:
         index = table.index_at(step.start)
         for key in sorted(table.first_seen, key=table.name):
             if table.index_at(table.first_seen[key]) <= index:
-                reading = (models.reading if index < table.closed else models.preview)("count", key, index)
-                yield table.name(key), reading, _alert(each for each in step.incidents if each.key in (0, key))
+                reading = models.so_far("count", key, index)
+                yield table.name(key), reading, _alert(each for each in step.incidents if each.key in (SITE, key))
 
 
 def _flushed_when_idle(events: Iterable[Event], out: TextIO) -> Iterator[Event]:

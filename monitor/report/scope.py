@@ -116,8 +116,7 @@ class Scope:
         return int(np.flatnonzero(old).max(initial=-1)) + 1
 
     def readings(self, metric: str, key: int = SITE) -> list[Reading]:
-        models, closed = self.pipeline.shown_models, self.table.closed
-        return [(models.reading if index < closed else models.preview)(metric, key, index) for index in self.periods]
+        return [self.pipeline.shown_models.so_far(metric, key, index) for index in self.periods]
 
     def timeline(self, readings: Sequence[Reading], metric: str, place: str = "") -> Drawing:
         counts = np.array([np.nan if each.count is None else each.count for each in readings])

@@ -15,7 +15,7 @@ from feeds.batch import NO_ZONE, UNKNOWN, Key, Keyed
 from feeds.clock import Clock
 from feeds.feed import Changes
 from feeds.options import FeedOptions
-from feeds.packing import pack, unpack
+from feeds.packing import pack_rows, unpack_keyed
 from feeds.periods import HOUR_SECONDS, format_period, parse_period
 from feeds.table import CountTable, Unsaved, starts_with_gaps
 from monitor.incidents.incident import Incident
@@ -157,15 +157,14 @@ class Store:
                 self.stage("counts", start, offset, count, length, own.tobytes())
         for start in unsaved.blocks:
             self._block.cache_clear()
-            self.stage("keyed_counts", start, pack(np.column_stack(table.blocks[start])))
+            self.stage("keyed_counts", start, pack_rows(table.blocks[start]))
         for key in unsaved.keys & table.keys.keys():
             dimension, name, parent = table.keys[key]
             self.stage("keys", key, dimension, name.encode(errors="surrogatepass"), parent, table.first_seen.get(key))
 
     def _read_block(self, start: int) -> Keyed | None:
         for _, content in self._rows("keyed_counts", start):
-            matrix = unpack(content)
-            return Keyed(np.ascontiguousarray(matrix[:, 0]), matrix[:, 1:])
+            return unpack_keyed(content)
         return None
 
     def incidents(self, clock: Clock) -> list[Incident]:

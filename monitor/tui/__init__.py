@@ -1,1 +1,1 @@
-"""The dashboard. A player thread reads the session, a state holds what it read, and panels draw the state."""
+"""The dashboard. A player thread reads the pipeline, a state holds what it read, and panels draw the state."""
