@@ -140,6 +140,15 @@ def changes(values: NDArray[Any]) -> Mask:
     return differs
 
 
+def among(hashes: Ints, wanted: Ints) -> Mask:
+    """A quick filter, which passes all the wanted hashes and a few others."""
+    bits = min(len(wanted).bit_length() + 6, 22)
+    table = np.zeros(1 << bits, bool)
+    table[wanted >> 8 & (1 << bits) - 1] = True
+    passed: Mask = table[hashes >> 8 & (1 << bits) - 1]
+    return passed
+
+
 def summed(order: Ints, starts: Mask, values: NDArray[Any]) -> Ints:
     """The sum of each run of rows, once they are in that order."""
     if np.count_nonzero(starts) < _MANY_RUNS:

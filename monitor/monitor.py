@@ -14,7 +14,7 @@ from monitor.bayes.checks import checked_count, checked_positive
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.poisson import Floats
 from monitor.bayes.updater import Updater
-from monitor.model.adaptive import AdaptiveModel
+from monitor.model.adaptive import AdaptiveModel, Expected
 from monitor.model.alerting import Alerting, Sensitivity
 from monitor.model.calendars import holiday_calendar
 from monitor.model.count_forecast import CountForecast
@@ -62,6 +62,7 @@ class Monitor:
         self._spans = SpanSequence(checked_positive(period / HOUR, "the period"), holidays)
         self._adaptive = AdaptiveModel(self.prior) if model == "adaptive" else None
         self._alerting = Alerting(sensitivity, metric)
+        self._coming: tuple[Span, Expected] | None = None  # what `usual` worked out, which the update needs too
 
     @property
     def time(self) -> datetime | None:
@@ -118,6 +119,7 @@ class Monitor:
         if model is None:
             return Usual(CountForecast(self.posterior.mean * span.hours, 1.0 / self.posterior.shape), 0.0, False)
         expected = model.expect(span)
+        self._coming = span, expected
         return Usual(expected.usual.forecast, model.sure_rate(span, expected, calm=True), model.is_learning(span))
 
     def forecast(self, hours: float = 24, zone: tzinfo | None = None) -> Outlook:
@@ -134,6 +136,7 @@ class Monitor:
 
     def snapshot(self) -> bytes:
         """The whole state, for `restore`."""
+        self._coming = None
         return snapshot.dump(self)
 
     @classmethod
@@ -160,7 +163,7 @@ class Monitor:
             forecast: Forecast = before.predictive(span.hours)
             posterior, usual = overall, CountForecast(forecast.mean, 1.0 / before.shape)
         else:
-            expected = model.expect(span)
+            expected = self._coming[1] if self._coming and self._coming[0] == span else model.expect(span)
             forecast, usual = expected.forecast, expected.usual.forecast
             posterior, learning = model.posterior(count, span, expected), model.is_learning(span)
             if count is not None and closed:

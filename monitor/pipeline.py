@@ -225,9 +225,11 @@ class Pipeline:
             if index < unread:  # it had passed for silent
                 self._corrected.add(table.edges.item(index))
             elif steps:
+                judging.judge.catch_up()
                 self._collect_changes()
                 self._read_until = table.edges.item(index + 1)
                 yield index
+        judging.judge.catch_up()
         if table.closed:
             self._read_until = max(self._read_until, table.edges.item(table.closed))
 

@@ -7,11 +7,11 @@ import numpy as np
 from feeds.access_logs.behaviour import HISTORY_SECONDS, Flag, Window, has, judge
 from feeds.access_logs.counted import Counted, Sums
 from feeds.access_logs.dimensions import PLACES, Texts
-from feeds.access_logs.groups import Columns, Groups, among, in_order, join, take
+from feeds.access_logs.groups import Columns, Groups, in_order, join, take
 from feeds.access_logs.requests import ACTION, EXCLUDED, MACHINE, PAGE, Rules, is_error, is_served
 from feeds.access_logs.stored_rows import StoredRows
 from feeds.access_logs.whole_site import WholeSite
-from feeds.batch import ERRORS, LOG_METRICS, PAGES, REQUESTS, Ints, Rows
+from feeds.batch import ERRORS, LOG_METRICS, PAGES, REQUESTS, Ints, Rows, among
 from feeds.feed import Changes
 
 MOST_RECENT = 300_000  # requests that are kept to judge later ones by

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feeds.access_logs.groups import NEVER, SCATTER, Columns, Groups, among, distinct_before, take
-from feeds.batch import Ints, Mask
+from feeds.access_logs.groups import NEVER, SCATTER, Columns, Groups, distinct_before, take
+from feeds.batch import Ints, Mask, among
 from feeds.periods import HOUR_SECONDS
 
 MOST_PAGES = 100  # that a person asks for in an hour

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from feeds.access_logs.groups import SCATTER, Columns, among, distinct
+from feeds.access_logs.groups import SCATTER, Columns, distinct
 from feeds.access_logs.texts import Coded, hash_texts
-from feeds.batch import DIMENSION_BITS, DIMENSIONS, SITE, Dimension, Ints
+from feeds.batch import DIMENSION_BITS, DIMENSIONS, SITE, Dimension, Ints, among
 
 NO_KEY = SITE  # so a section with no host has the site for its parent
 PLACES = ("host", "section", "subsection", "path")  # the columns of ids that say where a request went

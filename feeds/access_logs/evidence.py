@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from feeds.access_logs.behaviour import Flag, Window, has, proxied
-from feeds.access_logs.groups import NEVER, Columns, Groups, among, join, take
+from feeds.access_logs.groups import NEVER, Columns, Groups, join, take
 from feeds.access_logs.naming import MOST_PATH_ROWS, latest_clients, sighting
 from feeds.access_logs.stored_rows import StoredRows
-from feeds.batch import Ints, Mask
+from feeds.batch import Ints, Mask, among
 from feeds.periods import DAY_SECONDS, HOUR_SECONDS
 
 SESSION_SECONDS = 30 * 60

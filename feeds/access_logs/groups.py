@@ -109,15 +109,6 @@ def distinct(hashes: Ints) -> tuple[Ints, Ints]:
     return chosen, rows.take(like)
 
 
-def among(hashes: Ints, wanted: Ints) -> Mask:
-    """A quick filter, which passes all the wanted hashes and a few others."""
-    bits = min(len(wanted).bit_length() + 6, 22)
-    table = np.zeros(1 << bits, bool)
-    table[wanted >> 8 & (1 << bits) - 1] = True
-    passed: Mask = table[hashes >> 8 & (1 << bits) - 1]
-    return passed
-
-
 def distinct_before(members: Ints, times: Ints, at: Ints, seconds: int) -> Ints:
     """How many distinct members had a row in the seconds before each time in `at`. A member's times must not fall."""
     following = Groups(members[::-1]).earlier(times[::-1])[::-1]

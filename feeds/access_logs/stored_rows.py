@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from feeds.access_logs.groups import Columns, among, join, take
-from feeds.batch import Ints
+from feeds.access_logs.groups import Columns, join, take
+from feeds.batch import Ints, among
 from feeds.feed import Changes
 
 

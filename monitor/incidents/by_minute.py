@@ -1,107 +1,86 @@
 """Follows the site's places minute by minute, and opens, moves and ends their cases."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 
-from feeds.batch import (
-    ACTIVE,
-    ERRORS,
-    FAILED,
-    LOG_METRICS,
-    SESSIONS,
-    SITE,
-    UNKNOWN,
-    Mask,
-    Rows,
-    dimension_of,
-    have_dimension,
-)
-from feeds.periods import DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS
+from feeds.batch import ACTIVE, ERRORS, FAILED, LOG_METRICS, SESSIONS, SITE, Mask, Rows, among, have_dimension
+from feeds.periods import DAY_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
 from monitor.incidents.attribution import Attribution, is_share_test
 from monitor.incidents.cases import RETIRED_AFTER, Cases
-from monitor.incidents.places import (
-    DENIED_RATE,
-    FAILURE_SHARE,
-    MACHINE_RATE,
-    PEOPLES_SHARE,
-    REQUEST_RATE,
-    RESPONSE_TIME,
-    SHARE,
-    VIEWS_EACH,
-    VISITOR_RATE,
-    parent_of,
-)
+from monitor.incidents.learning import Learning
+from monitor.incidents.places import VISITOR_RATE, parent_of
 from monitor.incidents.recent import Due
-from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Case, Ending, State
+from monitor.incidents.state import FAILING, FALLING, Case, Ending, State
 from monitor.incidents.thresholds import Thresholds
 
-# What a case keeps from being learned. The first is what is learned afresh if it is accepted as usual.
-_SPOILED = {
-    FAILING: [FAILURE_SHARE, SHARE, VISITOR_RATE, VIEWS_EACH],
-    FALLING: [SHARE, VISITOR_RATE],
-    SLOW: [RESPONSE_TIME],
-    LOGINS: [DENIED_RATE, REQUEST_RATE],
-    CRAWLING: [MACHINE_RATE, REQUEST_RATE],
-    None: [SHARE, VISITOR_RATE, VIEWS_EACH, PEOPLES_SHARE],
-}
 _ACCEPTED_AFTER = 3 * DAY_SECONDS
 _MOST_PLACES = 200
 _LEAST_BROKEN = 0.1  # the share of failures that recovery is told from, however few there are
 _LONGEST_RUN = 3 * DAY_SECONDS
-_CHOSEN_EVERY = 12 * HOUR_SECONDS  # and after every hour of the first day
+_MOST_CELLS = 15_000  # of minutes by places; more would not fit the processor's cache
+
+
+class Minutes(NamedTuple):
+    """Up to an hour of them, within one period."""
+
+    due: Due
+    rows: Rows
+    sure_rates: dict[int, float]  # visitors an hour, by key
+    by_requests: bool  # the site's silence is judged by all its requests
 
 
 class ByMinute:
-    def __init__(self, table: CountTable, state: State, cases: Cases, strictness: float) -> None:
+    """Minutes wait until something depends on them, since several hours are judged about as quickly as one."""
+
+    def __init__(
+        self, table: CountTable, state: State, cases: Cases, strictness: float, is_planned: Callable[[int], bool]
+    ) -> None:
         self._table, self._state, self._cases, self._strictness = table, state, cases, strictness
+        self._is_planned = is_planned
         self._attribution = Attribution(table, state, cases)
+        self._learning = Learning(table, state, cases, is_planned)
         self._limits: Thresholds | None = None
+        self._waiting: list[Minutes] = []  # with no gap between them
+        self._period_ends: list[int] = []  # among those
 
-    def see(self, due: Due, rows: Rows, sure_rates: dict[int, float], by_requests: bool) -> None:
-        """Judge up to an hour of minutes."""
-        state, start = self._state, due.start
-        state.recent.add(rows, due)
-        self._follow_failures(rows)
-        while start < due.end:
-            if not self._limits:
-                # A cautious rate follows a long fall down, which would pass for a recovery.
-                old = [case.key for case in self._cases.open if case.test == FALLING and case.is_old]
-                rates = sure_rates | {key: max(due.rates[key], sure_rates[key]) for key in old if key in sure_rates}
-                sure = np.array([rates.get(key, 0.0) for key in state.places.keys.tolist()]) / 60.0
-                self._limits = Thresholds(state, sure, self._strictness, by_requests)
-            limits = self._limits
-            counts = self._counts(rows, start, due.end)
-            for key in sure_rates:
-                state.recent.keep_minutes(key, start, counts[[SESSIONS, ACTIVE], :, self._column(key)])
-            steps = limits.steps(counts)
-            state.now = start = start + MINUTE_SECONDS * state.cusums.run(start, steps, limits.limits, limits.recorded)
-            for case in self._cases.open:
-                if case.test is not None:
-                    case.last = state.cusums.since.item(case.test, self._column(case.key))
-            if (crossed := state.cusums.total >= limits.limits).any():
-                self._decide(crossed & limits.open, crossed & ~limits.open)
-                self._limits = None
+    def see(self, minutes: Minutes) -> None:
+        if self._waiting and not self._can_join(minutes):
+            self.catch_up()
+        self._follow_failures(minutes.rows)
+        self._state.recent.add(minutes.rows, minutes.due)
+        self._waiting.append(minutes)
 
-    def close(self, index: int, planned: bool, accepted: Collection[int]) -> None:
+    def catch_up(self) -> None:
+        """Judge the minutes that are waiting."""
+        state, waiting, period_ends = self._state, self._waiting, self._period_ends
+        if not waiting:
+            return
+        self._waiting, self._period_ends = [], []
+        state.now, end = waiting[0].due.start, waiting[-1].due.end
+        while state.now < end:
+            # An open case is reviewed as each period ends.
+            stop = next((time for time in period_ends if time > state.now and self._cases.open), end)
+            self._run([each for each in waiting if state.now < each.due.end <= stop])
+            if state.now in period_ends:
+                self._review_cases()
+
+    def close(self, index: int, accepted: Collection[int]) -> None:
         """`accepted` has the keys whose models have just ended an alert: for a fall that goes on, by taking it up."""
-        state, table = self._state, self._table
-        start, end = table.edges[index : index + 2].tolist()
-        site = table.site[index, : len(LOG_METRICS)]
-        known = table.seconds.item(index) and site.item(SESSIONS) != UNKNOWN
-        if known and not planned:
-            if end - state.chosen >= (_CHOSEN_EVERY if state.places.hours.item(0) > 24 else HOUR_SECONDS):
-                first = max(table.index_at(end - DAY_SECONDS), 0)
-                lately = table.totals(first, index + 1)
-                suspects = state.places.keys[state.cusums.total[FAILING] > 0].tolist()
-                self._follow(
-                    {*suspects, *state.places.busiest(table, lately, table.seconds[first : index + 1].sum() / 60)}
-                )
-                state.chosen = end
-            state.places.learn(table.keyed(index), site, table.seconds.item(index), self._usable(start))
-            state.places.hours += table.seconds.item(index) / HOUR_SECONDS
+        state, learning, planned = self._state, self._learning, self._is_planned(index)
+        start, end = self._table.edges[index : index + 2].tolist()
+        is_due, is_known = learning.is_due(start, end), learning.is_known(index)
+        may_wait = is_known and not (is_due or planned or self._cases.open or state.recent.is_bulky)
+        if may_wait and self._waiting and self._waiting[-1].due.end == end:
+            self._period_ends.append(end)
+            return
+        self.catch_up()
+        state.now, self._limits = end, None
+        if is_due:
+            learning.learn(index)
         if planned:
             state.cusums.peak[:] = 0.0
         if start // DAY_SECONDS != end // DAY_SECONDS:
@@ -110,11 +89,9 @@ class ByMinute:
         for case in self._cases.open:
             if case.test == FALLING and case.is_old and case.key in accepted:
                 self._end(case, "accepted")
-            elif known and case.test is not None:
-                self._review(case)
-
-    def begin_period(self) -> None:
-        self._limits = None
+        if is_known:
+            self._review_cases()
+        self.shrink(closing=True)
 
     def shrink(self, *, closing: bool) -> None:
         """Keep only the rows that a test or a case may yet ask for."""
@@ -126,16 +103,47 @@ class ByMinute:
             suspects = state.places.keys[state.cusums.total[FAILING] > 0]
             state.recent.merge(marks, state.now, suspects, state.places.keys if closing else None)
 
+    def _can_join(self, minutes: Minutes) -> bool:
+        first, last = self._waiting[0], self._waiting[-1]
+        cells = (minutes.due.end - first.due.start) // MINUTE_SECONDS * len(self._state.places.keys)
+        return last.due.end == minutes.due.start and last.by_requests == minutes.by_requests and cells <= _MOST_CELLS
+
+    def _run(self, parts: list[Minutes]) -> None:
+        """From now up to their end, or else to the first minute in which a test reaches its limit."""
+        state, start, keys = self._state, self._state.now, list(parts[0].sure_rates)
+        limits = self._limits = self._limits or Thresholds(state, self._strictness)
+        counts = self._counts(Rows.joined([each.rows for each in parts]), start, parts[-1].due.end)
+        wholes = state.places.keys.searchsorted(keys)
+        for key, column in zip(keys, wholes.tolist(), strict=True):
+            state.recent.keep_minutes(key, start, counts[[SESSIONS, ACTIVE], column])
+        steps = limits.steps(counts, wholes, self._sure_rates(parts, keys), parts[0].by_requests)
+        state.now = start + MINUTE_SECONDS * state.cusums.run(start, steps, limits.limits, limits.recorded)
+        for case in self._cases.open:
+            if case.test is not None:
+                case.last = state.cusums.since.item(case.test, self._column(case.key))
+        if (crossed := state.cusums.total >= limits.limits).any():
+            self._decide(crossed & limits.open, crossed & ~limits.open)
+            self._limits = None
+
+    def _sure_rates(self, parts: list[Minutes], keys: list[int]) -> Floats:
+        """Visitors a minute, by key and minute."""
+        # A cautious rate follows a long fall down, which would pass for a recovery.
+        old = [case.key for case in self._cases.open if case.test == FALLING and case.is_old]
+        rates = [[max(each.sure_rates[key], each.due.rates[key] * (key in old)) for each in parts] for key in keys]
+        minutes = [(each.due.end - max(each.due.start, self._state.now)) // MINUTE_SECONDS for each in parts]
+        return np.repeat(np.array(rates) / 60.0, minutes, axis=1)
+
     def _counts(self, rows: Rows, start: int, end: int) -> Floats:
-        """By metric, minute and place."""
-        keys = self._state.places.keys
+        """By metric, place and minute."""
+        keys, minutes, metrics = self._state.places.keys, (end - start) // MINUTE_SECONDS, len(LOG_METRICS)
+        rows = rows.take(among(rows.key, keys) & (rows.time >= start))
         columns = np.minimum(keys.searchsorted(rows.key), len(keys) - 1)
-        wanted = (keys[columns] == rows.key) & (rows.time >= start)
-        cells = ((rows.time - start) // MINUTE_SECONDS * len(keys) + columns)[wanted]
-        size, metrics = (end - start) // MINUTE_SECONDS * len(keys), len(LOG_METRICS)
-        cells = cells[:, None] + np.arange(0, metrics * size, size)
-        counts = np.bincount(cells.ravel(), rows.values[wanted].ravel(), metrics * size)
-        return counts.reshape(metrics, -1, len(keys)).astype(float, copy=False)
+        cells, size = columns * minutes + (rows.time - start) // MINUTE_SECONDS, len(keys) * minutes
+        values = rows.values * (keys[columns] == rows.key)[:, None]
+        counts = np.bincount(
+            (cells[:, None] + np.arange(0, metrics * size, size)).ravel(), values.ravel(), metrics * size
+        )
+        return counts.reshape(metrics, len(keys), minutes).astype(float, copy=False)
 
     def _decide(self, recovered: Mask, crossed: Mask) -> None:
         state, places = self._state, self._state.places
@@ -164,17 +172,22 @@ class ByMinute:
         if found := self._attribution.case_for(test, key, start):
             case, parts = found
             self._measure_failures(case)
-            self._follow({*state.places.keys.tolist(), case.key})
+            self._learning.follow({*state.places.keys.tolist(), case.key})
             for each in (case, *parts):
                 if each.test is not None:
                     state.cusums.restart(each.test, self._column(each.key), state.now)
             self._cases.begin(case, parts)
 
+    def _review_cases(self) -> None:
+        for case in self._cases.open:
+            if case.test is not None:
+                self._review(case)
+                self._limits = None
+
     def _review(self, case: Case) -> None:
         """What has gone on for days becomes usual, unless it is an outage."""
         state, places, lasted = self._state, self._state.places, self._state.now - case.start
-        totals = state.recent.totals(case.start, state.now)
-        site, counts = totals.of(np.array([SITE, case.key]))
+        counts = state.recent.totals(case.start, state.now).at(case.key)
         case.is_old = lasted >= DAY_SECONDS
         self._measure_failures(case)
         # Those who fail to pay were served the form first, so a minority of server errors may be all that matter.
@@ -183,15 +196,12 @@ class ByMinute:
             # Its model accepts a lower level. Only a host's silence is ever given up on.
             if case.key != SITE and lasted >= RETIRED_AFTER:
                 self._end(case, "retired")
-                self._follow({key for key in places.keys.tolist() if not self._cases.holds(case.key, key)})
+                self._learning.follow({key for key in places.keys.tolist() if not self._cases.holds(case.key, key)})
         elif case.test == FAILING and self._attribution.has_narrowed(case):
             self._raise(FAILING, case.key, case.start)
         elif lasted >= _ACCEPTED_AFTER and case.failure_share <= most_failing:
             self._end(case, "accepted")
-            afresh = np.zeros(places.shares.counts.shape, bool)
-            afresh[_SPOILED[case.test][0]] = self._related(case.key)
-            places.shares.forget(afresh)
-            places.learn(totals, site, round(60 * state.recent.minutes(case.start, state.now)), afresh)
+            self._learning.accept(case)
 
     def _measure_failures(self, case: Case) -> None:
         if case.test == FAILING:
@@ -207,33 +217,17 @@ class ByMinute:
         assert case.test is not None
         self._cases.end(case, case.last if ending == "recovered" else state.now, ending)
         others = [each.key for each in self._cases.open if each.test == case.test]
-        state.cusums.restart(case.test, self._related(case.key) & ~np.isin(state.places.keys, others), state.now)
+        state.cusums.restart(case.test, self._cases.around(case.key) & ~np.isin(state.places.keys, others), state.now)
         state.cusums.held[:] = False
-
-    def _related(self, place: int) -> Mask:
-        return np.array([self._cases.related(place, key) for key in self._state.places.keys.tolist()])
-
-    def _usable(self, start: int) -> Mask:
-        places = self._state.places
-        usable = np.ones(places.shares.counts.shape, bool)
-        for case in self._cases.since(start):
-            everywhere = case.test in (None, FALLING) and dimension_of(case.key) != "section"
-            usable[_SPOILED[case.test]] &= False if everywhere else ~self._related(case.key)
-        return usable
-
-    def _follow(self, wanted: set[int]) -> None:
-        state = self._state
-        wanted |= {case.key for case in self._cases.open}
-        state.cusums = state.cusums.rearranged(state.places.follow(self._table, wanted))
-        state.recent.rings = {key: ring for key, ring in state.recent.rings.items() if key in {SITE, *wanted}}
-        self._limits = None
 
     def _follow_failures(self, rows: Rows) -> None:
         """A section is tested from its first failure, however new or quiet it is."""
         places, statuses = self._state.places, rows.key[have_dimension(rows.key, "status")]
         sections = dict.fromkeys(parent_of(self._table, key) for key in dict.fromkeys(statuses.tolist()))
         if new := [key for key in sections if places.column(key) is None][: max(_MOST_PLACES - len(places.keys), 0)]:
-            self._follow({*places.keys.tolist(), *new})
+            self.catch_up()
+            self._learning.follow({*places.keys.tolist(), *new})
+            self._limits = None
 
     def _column(self, key: int) -> int:
         return int(self._state.places.keys.searchsorted(key))

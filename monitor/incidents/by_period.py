@@ -19,7 +19,7 @@ from monitor.reading import Alert, Reading
 _TOGETHER = 5  # this many keys that move at once are one incident
 _MUCH_OF_IT = 0.1  # of the whole's usual count; parts that change by less explain nothing
 _PART_LIMIT = 10.0  # nats of evidence for one of several series, and more by the log of their number
-_LEAST_CROWD = 30  # extra visitors, for a spike to be news
+LEAST_CROWD = 30  # extra visitors, for a spike to be news
 _UNUSUAL = 4.5  # nats, or three standard deviations
 
 
@@ -178,7 +178,7 @@ class ByPeriod:
         return case if _evidence(case.observed, usual, case.excess) > _UNUSUAL else None
 
     def _is_news(self, case: Case, reading: Reading, index: int, series: int) -> bool:
-        if case.metric == "sessions" and case.kind == "spike" and case.observed - case.usual < _LEAST_CROWD:
+        if case.metric == "sessions" and case.kind == "spike" and case.observed - case.usual < LEAST_CROWD:
             return False
         if case.metric == "sessions" and case.kind == "drop":
             # Fewer visitors who view as many pages as ever are more likely a change in their addresses.

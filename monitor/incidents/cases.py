@@ -3,6 +3,9 @@
 import zlib
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
+from feeds.batch import Mask
 from feeds.periods import DAY_SECONDS, WEEK_SECONDS, from_seconds
 from feeds.table import CountTable
 from monitor.incidents.incident import Incident
@@ -35,6 +38,10 @@ class Cases:
 
     def related(self, one: int, other: int) -> bool:
         return self.holds(one, other) or self.holds(other, one)
+
+    def around(self, place: int) -> Mask:
+        """Which of the followed places hold it, or lie within it."""
+        return np.array([self.related(place, key) for key in self._state.places.keys.tolist()])
 
     def begin(self, case: Case, parts: Iterable[Case] = ()) -> None:
         """Open it. If open cases turn out to be parts of it, it goes on as the first of them, and the rest end."""

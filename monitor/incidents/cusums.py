@@ -30,10 +30,10 @@ class Cusums(Struct):
     def run(self, start: int, steps: Floats, limits: Floats, recorded: Floats) -> int:
         """Add each minute's steps, up to the first minute in which a total reaches its limit. Returns how many."""
         # Most totals are zero, and stay so.
-        moving = np.nonzero((steps.max(axis=0) > 0) | (self.total > 0))
+        moving = np.nonzero((steps.max(axis=2) > 0) | (self.total > 0))
         before, limits = self.total[moving], limits[moving]
-        walk = np.rint(steps[:, moving[0], moving[1]].T * _GRAIN).cumsum(axis=1) / _GRAIN
-        totals = walk - np.minimum(np.minimum.accumulate(walk, axis=1), -before[:, None])
+        totals = np.rint(steps[moving] * _GRAIN).cumsum(axis=1) / _GRAIN
+        totals -= np.minimum(np.minimum.accumulate(totals, axis=1), -before[:, None])
         if ((highest := totals.max(axis=1)) >= limits).any():
             totals = totals[:, : (totals >= limits[:, None]).any(axis=0).argmax() + 1]
             highest = totals.max(axis=1)

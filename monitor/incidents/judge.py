@@ -8,8 +8,8 @@ from feeds.batch import LOG_METRICS, SITE, Rows
 from feeds.periods import HOUR, HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.formatting import format_duration
-from monitor.incidents.by_minute import ByMinute
-from monitor.incidents.by_period import ByPeriod
+from monitor.incidents.by_minute import ByMinute, Minutes
+from monitor.incidents.by_period import LEAST_CROWD, ByPeriod
 from monitor.incidents.cases import Cases, incident_id
 from monitor.incidents.incident import Incident
 from monitor.incidents.log import IncidentLog
@@ -63,7 +63,7 @@ class Judge:
             table, self._state, log, Wording(table, self._state, models.noun, self._muting, self.addresses)
         )
         self._by_period = ByPeriod(table, models, self._state, self._cases, STRICTNESS[sensitivity])
-        self._by_minute = ByMinute(table, self._state, self._cases, STRICTNESS[sensitivity])
+        self._by_minute = ByMinute(table, self._state, self._cases, STRICTNESS[sensitivity], models.is_planned)
         self._expected: _Expected | None = None
         self._dumped = b""
         self._settled: object = None
@@ -93,10 +93,14 @@ class Judge:
             cut = rows.time.searchsorted(stop)
             part, rows = rows.take(slice(cut)), rows.take(slice(cut, None))
             due = Due(start, stop, expected.rates, expected.excess)
-            self._by_minute.see(due, part, expected.sure_rates, expected.by_requests)
+            self._by_minute.see(Minutes(due, part, expected.sure_rates, expected.by_requests))
             self._state.so_far, self._state.seconds, start = counts, self._state.seconds + stop - start, stop
             if any(count >= expected.preview_from[key] for key, count in counts.items()):
                 self._preview_spike(index)
+
+    def catch_up(self) -> None:
+        """The log is up to date only after this, since minutes may wait to be judged together."""
+        self._by_minute.catch_up()
 
     def preview(self, index: int) -> None:
         """The running period of ready-made counts has a new count. This opens incidents, and never ends one."""
@@ -113,23 +117,23 @@ class Judge:
         self._expected, state.so_far, state.seconds, self._dumped = None, {}, 0, b""
         if not self._begin_judging():
             return
-        state.now = table.edges.item(index + 1)
         metric, hosts = self._modelled, state.places.hosts() if self._modelled == "sessions" else []
         keys = self._by_period.keys(index) if self._lead == "count" else hosts
         readings = {key: models.reading(metric, key, index) for key in (SITE, *keys)}
+        accepted, drops = [key for key, reading in readings.items() if reading.ended], True
         # What 0.1 stored has no sessions. It counted machines too, so a fall from its counts to ours means nothing.
         if readings[SITE].learning and not (lead := models.reading(self._lead, SITE, index)).learning:
-            self._by_period.close(self._lead, index, {SITE: lead}, drops=readings[SITE].count is None)
-        else:
-            self._by_period.close(metric, index, readings)
+            metric, readings, drops = self._lead, {SITE: lead}, readings[SITE].count is None
+        if self._cases.open or any(reading.alert for reading in readings.values()):
+            self.catch_up()
+        state.now = table.edges.item(index + 1)
+        self._cases.forget_old()
+        self._by_period.close(metric, index, readings, drops=drops)
         if self._lead != "count":
-            accepted = [key for key, reading in readings.items() if reading.ended]
-            self._by_minute.close(index, models.is_planned(index), accepted)
+            self._by_minute.close(index, accepted)
             for key in hosts:
                 if state.places.column(key) is None:
-                    models.forget(metric, key)
-            self._by_minute.shrink(closing=True)
-        self._cases.forget_old()
+                    models.forget(self._modelled, key)
 
     def blind(self, reason: str, since: int, now: int) -> None:
         """The source cannot be seen. Call it for as long as that lasts."""
@@ -155,6 +159,7 @@ class Judge:
 
     def settle(self, present: int | None = None) -> None:
         """Bring the open incidents' figures and words up to date. A live run gives the present, to tell a mute by."""
+        self.catch_up()
         now = self._muting.present = present or 0
         plans = [(each, each.start <= now < each.end) for each in self._planned]
         if self._settled != (settled := (plans, dict(self.addresses))):
@@ -164,6 +169,7 @@ class Judge:
 
     def dump(self) -> bytes:
         if not self._dumped:
+            self.catch_up()
             self._by_minute.shrink(closing=False)
             self._dumped = self._state.dump()
         return self._dumped
@@ -187,7 +193,6 @@ class Judge:
             return self._expected
         time, hours, is_short = table.time(index), (end - start) / HOUR_SECONDS, table.period <= HOUR
         expected = self._expected = _Expected(start, {}, {}, {}, {})
-        self._by_minute.begin_period()
         for key in (SITE, *self._state.places.hosts()):
             usual = models.monitor("sessions", key, index).usual(time, hours)
             expected.rates[key], expected.excess[key] = usual.forecast.mean / hours, usual.forecast.excess
@@ -201,7 +206,8 @@ class Judge:
                     expected.sure_rates[SITE], expected.by_requests = clumps, True
             if not usual.learning and (key == SITE or self._modelled == "sessions"):
                 forecast = usual.forecast
-                expected.preview_from[key] = forecast.mean * (1.0 + _PREVIEW_FROM * forecast.relative_variance**0.5)
+                high = forecast.mean * (1.0 + _PREVIEW_FROM * forecast.relative_variance**0.5)
+                expected.preview_from[key] = max(high, LEAST_CROWD) if self._modelled == "sessions" else high
         is_new = not expected.sure_rates[SITE] and SITE not in expected.preview_from
         if is_new and is_short and index and self._modelled == "sessions":
             # Sessions are not known yet, but the series that leads may be, from 0.1.
@@ -227,6 +233,7 @@ class Judge:
         return end, {key: sums[key].item(taken - 1) if taken else so_far.get(key, 0) for key in sums}
 
     def _preview_spike(self, index: int) -> None:
+        self.catch_up()
         state, time, planned = self._state, self._table.time(index), self._models.is_planned(index)
         readings = {}
         for key, count in state.so_far.items():

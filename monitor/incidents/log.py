@@ -26,7 +26,7 @@ class IncidentLog:
 
     @property
     def open(self) -> list[Incident]:
-        return worst_first(self._incidents[id] for id in self._open)
+        return worst_first(self._incidents[id] for id in self._open) if self._open else []
 
     def put(self, incident: Incident) -> None:
         """Open it, or alter or end the one that has its id."""

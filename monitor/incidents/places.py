@@ -95,14 +95,14 @@ class Places(Struct):
         rates = self.shares.mean[VISITOR_RATE]
         return list(self.keys[self.are("host") & (self.hours > 0) & (rates < NEARLY_ALL * rates[0])].tolist())
 
-    def learn(self, block: Keyed, site: Ints, seconds: int, usable: Mask) -> None:
-        values = block.of(self.keys).T.astype(float)
-        values[:, 0] = site
-        exposure = np.full(usable.shape, seconds / MINUTE_SECONDS)
-        exposure[: len(_EXPOSED)] = values[_EXPOSED]
-        exposure[SHARE] = values[SESSIONS, self.parents]
-        exposure[FAILURE_SHARE] += values[FAILED]
-        self.shares.learn(values[_COUNTED], exposure, np.exp(-seconds / WEEK_SECONDS), usable)
+    def learn(self, counts: Ints, seconds: Ints, usable: Mask) -> None:
+        """From counts by period, place and metric. `usable` is by period, measure and place."""
+        values = counts.transpose(0, 2, 1).astype(float)
+        exposure = np.full(usable.shape, seconds[:, None, None] / MINUTE_SECONDS)
+        exposure[:, : len(_EXPOSED)] = values[:, _EXPOSED]
+        exposure[:, SHARE] = values[:, SESSIONS, self.parents]
+        exposure[:, FAILURE_SHARE] += values[:, FAILED]
+        self.shares.learn(values[:, _COUNTED], exposure, np.exp(-seconds / WEEK_SECONDS), usable)
 
     def busiest(self, table: CountTable, lately: Keyed, minutes: float) -> set[int]:
         """Of those followed, and those in `lately`, which covers that many minutes."""

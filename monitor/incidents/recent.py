@@ -11,7 +11,7 @@ from monitor.bayes.poisson import Floats
 
 LEAD = -1  # in place of a key, for the rate of all requests where they lead
 _MANY_PARTS = 48
-_MANY_ROWS = 5000
+_MANY_ROWS = 20_000
 _RING = 240  # minutes
 _CLEAR = 2.0  # nats
 
@@ -51,7 +51,8 @@ class Recent(Struct):
     def keep_minutes(self, key: int, start: int, counts: Floats) -> None:
         if key not in self.rings:
             self.rings[key] = np.zeros((2, _RING), np.int64)
-        self.rings[key][:, np.arange(start // 60, start // 60 + counts.shape[1]) % _RING] = counts
+        minutes = np.arange(start // 60, start // 60 + counts.shape[1])
+        self.rings[key][:, minutes[-_RING:] % _RING] = counts[:, -_RING:]
 
     def turn(self, key: int, near: int, ratio: float, earliest: int, now: int, sign: int) -> Turn | None:
         """When, within an hour of `near`, traffic most likely became (1) or ceased to be (-1) that many times usual."""

@@ -69,6 +69,7 @@ class State(Struct):
     cusums: Cusums = field(default_factory=lambda: Cusums.empty(len(TESTS), 1))
     recent: Recent = field(default_factory=Recent)
     chosen: int = 0  # when the places were
+    learned: int = 0  # up to when they have learned
     so_far: dict[int, int] = field(default_factory=dict)  # the running period's count, by key
     seconds: int = 0  # that it covers
 

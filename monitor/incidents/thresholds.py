@@ -5,7 +5,19 @@ The evidence is a log likelihood ratio, in nats, of a fault against the usual. A
 
 import numpy as np
 
-from feeds.batch import ACTIVE, DENIED, ERRORS, FAILED, LOG_TIME, MACHINES, REQUESTS, SESSIONS, TIMED, dimension_of
+from feeds.batch import (
+    ACTIVE,
+    DENIED,
+    ERRORS,
+    FAILED,
+    LOG_TIME,
+    MACHINES,
+    REQUESTS,
+    SESSIONS,
+    TIMED,
+    Ints,
+    dimension_of,
+)
 from monitor.bayes.poisson import Floats
 from monitor.incidents.places import (
     DENIED_RATE,
@@ -48,12 +60,12 @@ def slow_from(places: Places) -> Floats:
 
 
 class Thresholds:
-    """They hold until a period closes, or a case opens or ends. `sure_rates` are in visitors a minute, by column."""
+    """They hold until more is learned, or a case opens, changes or ends."""
 
-    def __init__(self, state: State, sure_rates: Floats, strictness: float, by_requests: bool) -> None:
+    def __init__(self, state: State, strictness: float) -> None:
         places, cusums = state.places, state.cusums
         mean, variance, exposure = places.shares.mean, places.shares.variance, places.shares.exposure
-        self._parents, self._by_requests = places.parents, by_requests
+        self._parents = places.parents
         self.open = is_open = np.zeros(cusums.total.shape, bool)
         # Each visitor is a trial, of the usual share of failures against a broken one. A busy place can show less.
         broken = 3.0 / np.minimum(np.maximum(mean[VISITOR_RATE], 5.0), 30.0)
@@ -80,9 +92,8 @@ class Thresholds:
         whole = places.are("host") | places.are("site")
         self._failures_came = whole | ~is_open[FALLING]  # those who find a section gone do not bring it back
         share = mean[SHARE] * ~whole
-        scale = np.maximum(variance[SHARE] / np.maximum(share, 1e-9), 1.0) ** ~whole
-        scale = np.maximum(scale, np.where(whole, sure_rates, mean[VISITOR_RATE]) / _BUSY)
-        self._due, self._share = sure_rates / scale - _FADE * ~(whole | is_open[FALLING]), share / scale
+        scale = np.maximum(variance[SHARE] / np.maximum(share, 1e-9), mean[VISITOR_RATE] / _BUSY).clip(1.0) ** ~whole
+        self._share, self._share_fade = share / scale, _FADE * ~(whole | is_open[FALLING])
         self._came = np.where(is_open[FALLING], _BACK, np.where(whole, _GONE, _GONE_ELSEWHERE)) / scale
 
         self._slow_from = slow_from(places)
@@ -105,23 +116,31 @@ class Thresholds:
             if case.came_back and case.end is None:
                 self._most[FAILING, places.column(case.key)] = _END.item(FAILING) / _MINUTES_AFTER_RELAPSE + 0.001
 
-    def steps(self, counts: Floats) -> Floats:
-        """From counts by metric, minute and place, to steps by minute, test and place."""
-        steps = np.zeros((counts.shape[1], *self.limits.shape))
+    def steps(self, counts: Floats, wholes: Ints, sure_rates: Floats, by_requests: bool) -> Floats:
+        """From counts by metric, place and minute, to steps by test, place and minute.
+
+        `sure_rates` has the visitors that are due in each minute at the `wholes`, which are the columns with models.
+        """
+        steps = np.zeros((*self.limits.shape, counts.shape[2]))
         served = np.maximum(counts[SESSIONS], counts[ACTIVE] > 0)
-        # A client that goes on failing is not counted again, but keeps a case open.
-        failed = np.maximum(counts[FAILED], (counts[ERRORS] > 0) & (served == 0) & self.open[FAILING])
-        steps[:, FAILING] = self._failed * failed + self._served * served - self._fade
+        failed = counts[FAILED]
+        if self.open[FAILING].any():  # a client that goes on failing is not counted again, but keeps a case open
+            failed = np.maximum(failed, (counts[ERRORS] > 0) & (served == 0) & self.open[FAILING, :, None])
+        steps[FAILING] = self._failed[:, None] * failed + self._served[:, None] * served - self._fade[:, None]
         for outer, inner in self._nested:
-            steps[:, FAILING, outer] -= self._failed[outer] * np.minimum(failed[:, inner], failed[:, outer])
-        came = served + counts[FAILED] * self._failures_came
-        if self._by_requests:
-            came[:, 0] = np.ceil(counts[REQUESTS, :, 0] / REQUESTS_A_CLUMP)
-        steps[:, FALLING] = self._due + self._share * counts[SESSIONS][:, self._parents] - self._came * came
-        slowness = self._slowness * (counts[LOG_TIME] - self._slow_from * counts[TIMED])
-        steps[:, SLOW] = np.maximum(slowness, -self._most[SLOW] * counts[TIMED]) - _FADE
-        steps[:, LOGINS] = counts[DENIED] / self._logins - 1.0
-        steps[:, CRAWLING, 0] = counts[MACHINES, :, 0] / self._machines - 1.0
-        steps *= self._signs
-        np.minimum(steps, self._most, out=steps)
+            steps[FAILING, outer] -= self._failed[outer] * np.minimum(failed[inner], failed[outer])
+
+        came = served + counts[FAILED] * self._failures_came[:, None]
+        if by_requests:
+            came[0] = np.ceil(counts[REQUESTS, 0] / REQUESTS_A_CLUMP)
+        due = self._share[:, None] * counts[SESSIONS, self._parents] - self._share_fade[:, None]
+        steps[FALLING] = due - self._came[:, None] * came
+        steps[FALLING, wholes] = (steps[FALLING, wholes] + sure_rates) / np.maximum(sure_rates / _BUSY, 1.0)
+
+        slowness = self._slowness[:, None] * (counts[LOG_TIME] - self._slow_from[:, None] * counts[TIMED])
+        steps[SLOW] = np.maximum(slowness, -self._most[SLOW, :, None] * counts[TIMED]) - _FADE
+        steps[LOGINS] = counts[DENIED] / self._logins[:, None] - 1.0
+        steps[CRAWLING, 0] = counts[MACHINES, 0] / self._machines - 1.0
+        steps *= self._signs[:, :, None]
+        np.minimum(steps, self._most[:, :, None], out=steps)
         return steps

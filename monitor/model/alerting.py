@@ -149,7 +149,7 @@ class Alerting:
         factor = level / model.baseline.level
         if span.start > forgotten or not count or factor**sign < _LEAST_NEW_LEVEL:
             return 0.0
-        beyond = sign * z_score(count, replace(usual, mean=usual.mean * factor), span)
+        beyond = sign * z_score(count, usual.with_mean(usual.mean * factor), span)
         if beyond < -_RETURN_SCORE:
             return between(1.0, count / usual.mean, factor)
         return factor if beyond < _RETURN_SCORE else 0.0
@@ -180,7 +180,7 @@ def _early_scores(count: int, span: Span, usual: CountForecast, model: AdaptiveM
     # A collapse to a trickle is not left to wait for the end of an hour, or of a day that is past its night.
     if span.whole <= 1.0 and span.hours >= _COLLAPSE_HOURS:
         sure = min(usual.mean, baseline.rate_ceiling(span) * span.hours)
-        fall = min(fall, z_score(count, replace(usual, mean=max(sure, 1.0)), span))
+        fall = min(fall, z_score(count, usual.with_mean(max(sure, 1.0)), span))
     elif span.whole >= 23.0 and done >= 0.5:
         fall = min(fall, z_score(count, usual, span))
     return rise - _EARLY_MARGIN, fall + _EARLY_MARGIN

@@ -87,7 +87,7 @@ class Baseline:
         if not means:
             return usual
         mean = between(min(usual.mean, *means), max(usual.mean, *means), count)
-        return replace(usual, mean=max(mean, min(usual.mean, _LEAST_VISITS)))
+        return usual.with_mean(max(mean, min(usual.mean, _LEAST_VISITS)))
 
     def rate_ceiling(self, span: Span) -> float:
         """The most that can be counted on throughout a short span: a site may open or close within its hour."""
@@ -151,7 +151,7 @@ class Baseline:
 
     def _learn_shift(self, count: int, score: float, span: Span, usual: CountForecast) -> None:
         """Move the rhythm by an hour, once the counts show that the audience's clocks changed and ours did not."""
-        shifted = replace(usual, mean=self._mean(replace(span, wall=span.wall + span.clock_change))).surprise(count)
+        shifted = usual.with_mean(self._mean(replace(span, wall=span.wall + span.clock_change))).surprise(count)
         # The log likelihood ratio for Student's t errors. It is judged by whole days, to weigh both flanks.
         self.shift_evidence += 3.0 * math.log((5.0 + score**2) / (5.0 + shifted**2)) * span.hours
         if span.slot % 24 == 23 and self.shift_evidence > _SHIFT_PROOF:

@@ -29,6 +29,9 @@ class CountForecast:
     def relative_variance(self) -> float:
         return 1.0 / self.mean + self.excess
 
+    def with_mean(self, mean: float) -> "CountForecast":
+        return CountForecast(mean, self.excess, self.calibration, self.ceiling)
+
     def score(self, edge: float) -> float:
         """Φ⁻¹ P(count < edge) before calibration, by Camp and Paulson's cube root. It never underflows."""
         root, rate_term, count_term = math.cbrt(edge / self.mean), self.excess / 9.0, 1.0 / (9.0 * edge)

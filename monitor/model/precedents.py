@@ -7,7 +7,8 @@ from monitor.model.spans import WEEK_HOURS, Span
 
 def between(a: float, b: float, c: float) -> float:
     """The middle one of three."""
-    return max(min(a, b), min(max(a, b), c))
+    low, high = (a, b) if a < b else (b, a)
+    return low if c < low else high if c > high else c
 
 
 class Precedents:

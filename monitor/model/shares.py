@@ -31,15 +31,15 @@ class Shares(Struct):
         """Of a count, for each unit of exposure. It is the mean where counts are truly Poisson."""
         return self.squares / np.maximum(self.periods, 1.0)
 
-    def learn(self, counts: Floats, exposure: Floats, discount: float, usable: Mask) -> None:
-        """Take in one period. A share that is not usable in it neither learns nor forgets."""
+    def learn(self, counts: Floats, exposure: Floats, discounts: Floats, usable: Mask) -> None:
+        """Take in some periods, along the first axis. A share that is not usable in one neither learns nor forgets."""
         compared = usable & (exposure > 0) & (self.exposure > 0)
         error = (counts - self.mean * exposure) ** 2 / np.maximum(exposure, 1e-9)
-        kept = np.where(usable, discount, 1.0)
-        self.counts = kept * self.counts + usable * counts
-        self.exposure = kept * self.exposure + usable * exposure
-        self.squares = kept * self.squares + compared * error
-        self.periods = kept * self.periods + compared
+        kept = np.where(usable, discounts[:, None, None], 1.0).prod(axis=0)
+        self.counts = kept * self.counts + counts.sum(axis=0, where=usable)
+        self.exposure = kept * self.exposure + exposure.sum(axis=0, where=usable)
+        self.squares = kept * self.squares + error.sum(axis=0, where=compared)
+        self.periods = kept * self.periods + compared.sum(axis=0)
 
     def forget(self, chosen: Mask) -> None:
         for sums in (self.counts, self.exposure, self.squares, self.periods):
