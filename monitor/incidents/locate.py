@@ -15,6 +15,8 @@ from monitor.incidents.thresholds import slow_from
 _MOST = 0.75  # of the harm, for one part to be blamed
 # To blame a part where only some visitors are harmed, they must be this many, or this unlikely to be there by chance.
 _ENOUGH, _CHANCE = 20.0, 0.01
+_CLEAR_REST = 10.0  # visitors, for the parts beside a stricken one to be seen to do well
+_MOST_HARM_EACH, _FEWEST_TIMED = 2.0, 5.0  # of slowness, at the worst place with that many visitors
 _LEAST_REST = 0.25  # of the harm, and three visitors' worth, for it to be another fault than those already known
 
 
@@ -23,10 +25,12 @@ def locate(table: CountTable, state: State, test: int, key: int, start: int, kno
     harm, visitors = _harm(state, test, start)
 
     def is_alike(part: int, whole: int) -> bool:
-        """Whether the rest of the whole fares about as badly as that part."""
-        rest = [each for each in harm if each != part and _is_part(table, state, each, whole)]
+        """Whether the rest of the whole, known places aside, fares about as badly as that part of it."""
+        holders = set(lineage(table, part))
+        rest = [each for each in harm if each not in holders and _is_part(table, state, each, whole)]
         share = min(harm.get(part, 0.0) / max(visitors.get(part, 0.0), 1e-9), 1.0)
-        elsewhere, others = sum(harm[each] for each in rest), sum(visitors[each] for each in rest)
+        told = [each for each in known if each in harm and not set(rest).isdisjoint(lineage(table, each))]
+        elsewhere, others = (sum(of[key] for key in rest) - sum(of[key] for key in told) for of in (harm, visitors))
         return test != LOGINS and elsewhere >= 1.0 and elsewhere > (0.3 + 0.45 * share) * share * others
 
     def is_stricken(place: int) -> bool:
@@ -43,10 +47,12 @@ def locate(table: CountTable, state: State, test: int, key: int, start: int, kno
 
     place = key
     for part, whole in pairwise(lineage(table, key)):
-        place = whole if is_all_stricken(whole) or is_alike(part, whole) else place
+        if is_all_stricken(whole) or is_alike(part, whole):
+            place = whole
+        elif is_stricken(part) and visitors.get(whole, 0.0) - visitors[part] >= _CLEAR_REST:
+            break  # harm further afield is another fault
     inner = [each for each in known if place in lineage(table, each)]
-    holders = [part for each in inner for part, whole in pairwise(lineage(table, each)) if whole == place]
-    if inner and not is_all_stricken(place) and not any(is_alike(part, place) for part in holders):
+    if inner and not is_all_stricken(place) and not any(is_alike(each, place) for each in inner if each != place):
         least = max(3.0, _LEAST_REST * harm.get(place, 0.0))
         for each, its_own in [(each, harm.get(each, 0.0)) for each in inner]:
             harm |= {above: max(harm[above] - its_own, 0.0) for above in lineage(table, each) if above in harm}
@@ -83,6 +89,9 @@ def _harm(state: State, test: int, start: int) -> tuple[dict[int, float], dict[i
         reach = (slow_from(places) - places.shares.mean[RESPONSE_TIME]) / 2
         visitors = counts[:, TIMED]
         harm = (counts[:, LOG_TIME] - (slow_from(places) - reach) * visitors) / reach
+        # However slow the worst place is, its visitors must not outweigh many times as many elsewhere.
+        worst = (harm / np.maximum(visitors, _FEWEST_TIMED)).max()
+        harm /= max(worst / _MOST_HARM_EACH, 1.0)
     else:
         visitors = np.array([state.recent.usual(key, start, state.now)[0] for key in keys.tolist()])
         harm = visitors - counts[:, SESSIONS] - counts[:, FAILED]
