@@ -49,6 +49,7 @@ class Revision:
     corrected: list[int] = field(default_factory=list)  # the starts of finished periods whose counts changed
     relearn_from: int | None = None  # the first that changed enough to matter to a model
     reopened: int | None = None  # from this time on, what passed for silence was late lines or a wrong clock
+    late: Rows | None = None  # the new rows of minutes that have been judged without them
 
 
 class Aggregator(ABC):

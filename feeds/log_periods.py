@@ -87,7 +87,7 @@ class LogAggregator(Aggregator):
         self._close_periods(batch)
         self._count(batch, was_closed)
         if batch.rows is not None and self._controls.whole_site:
-            self._keep_evidence(batch.rows.in_order(), was_complete)
+            self._keep_evidence(batch.rows.in_order(), was_complete, revision)
 
     def _follow_arrivals(self, batch: LogBatch, now: datetime, revision: Revision) -> None:
         """Learn how late the lines come, and take back a silence that they, or the clock, show to be none."""
@@ -272,10 +272,11 @@ class LogAggregator(Aggregator):
         if by_period:
             self._name_keys(batch, np.unique(np.concatenate(kept)))
 
-    def _keep_evidence(self, rows: Rows, was_complete: int | None) -> None:
+    def _keep_evidence(self, rows: Rows, was_complete: int | None, revision: Revision) -> None:
         """A line that comes a little late is evidence about the next minute. One that is much later only corrects."""
         wanted = ~have_dimension(rows.key, "page")
-        if was_complete is not None:
+        if was_complete is not None and len(rows.time) and rows.time.item(0) < was_complete:
+            revision.late = rows.take(rows.time < was_complete)
             wanted &= rows.time >= was_complete - _LATEST_EVIDENCE_SECONDS
             rows = Rows(np.maximum(rows.time, was_complete), rows.key, rows.values)
         rows = rows.take(wanted)

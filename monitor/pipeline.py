@@ -210,6 +210,8 @@ class Pipeline:
         if revision.reopened is not None:
             self._withdrawn += judging.reopen(revision.reopened)
             self._relearn_from(min(table.edges.item(table.closed), revision.reopened))
+        if revision.late is not None:
+            self._withdrawn += judging.judge.withdraw_refuted(revision.late)
         if revision.relearn_from is not None:
             self._relearn_from(revision.relearn_from)
         if self._feed and not self.aggregator.progress.blind:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feeds.batch import ERRORS, FAILED, SESSIONS, SITE, dimension_of
+from feeds.batch import ERRORS, FAILED, REQUESTS, SESSIONS, SITE, Rows, dimension_of
 from feeds.periods import HOUR_SECONDS, MINUTE_SECONDS
 from feeds.table import CountTable
 from monitor.incidents.cases import Cases
@@ -14,6 +14,7 @@ from monitor.incidents.state import CRAWLING, FAILING, FALLING, LOGINS, SLOW, Ca
 _KINDS: dict[int, Kind] = {FAILING: "failing", FALLING: "drop", SLOW: "slow", LOGINS: "flood", CRAWLING: "flood"}
 _LONGEST_FALL = 12 * HOUR_SECONDS  # a place whose absence takes longer to show is too quiet to be steady
 _SAME_ONSET = 15 * MINUTE_SECONDS
+_FEWEST_LATE = 3  # visitors; as many may just have waited long for an answer
 
 
 class Attribution:
@@ -99,6 +100,17 @@ class Attribution:
         due = state.usual_visitors(self._table, key, start, state.now)[0]
         came = state.recent.totals(start, state.now).at(key)
         return bool(due - 4.0 * (came[SESSIONS] + came[FAILED]) > 10.0) and state.now - start <= _LONGEST_FALL
+
+    def is_refuted(self, case: Case, late: Rows) -> bool:
+        """Whether it is a fall, and lines that came late have most of what it was missing."""
+        if case.kind not in ("drop", "silence"):
+            return False
+        state, late = self._state, late.between(case.start, self._state.now)
+        missing, column = case.usual - case.observed, REQUESTS if case.metric == "requests" else SESSIONS
+        if case.test == FALLING:
+            due = state.usual_visitors(self._table, case.key, case.start, state.now)[0]
+            missing = due - state.recent.totals(case.start, state.now).at(case.key)[SESSIONS]
+        return bool(late.values[late.key == case.key, column].sum() > max(missing / 2, _FEWEST_LATE))
 
     def has_narrowed(self, case: Case) -> bool:
         """What is left of a wide failure may in time be nearly all of it."""

@@ -11,6 +11,7 @@ from feeds.table import CountTable
 from monitor.bayes.poisson import Floats
 from monitor.incidents.attribution import Attribution, is_share_test
 from monitor.incidents.cases import RETIRED_AFTER, Cases
+from monitor.incidents.incident import Incident
 from monitor.incidents.learning import Learning
 from monitor.incidents.places import VISITOR_RATE, parent_of
 from monitor.incidents.recent import Due
@@ -93,6 +94,13 @@ class ByMinute:
             self._review_cases()
         self.shrink(closing=True)
 
+    def withdraw_refuted(self, late: Rows) -> list[Incident]:
+        refuted = [case for case in self._cases.open if self._attribution.is_refuted(case, late)]
+        withdrawn = [self._cases.withdraw(case) for case in refuted]
+        for case in refuted:
+            self._start_afresh(FALLING, case.key)
+        return withdrawn
+
     def shrink(self, *, closing: bool) -> None:
         """Keep only the rows that a test or a case may yet ask for."""
         state = self._state
@@ -127,9 +135,9 @@ class ByMinute:
 
     def _sure_rates(self, parts: list[Minutes], keys: list[int]) -> Floats:
         """Visitors a minute, by key and minute."""
-        # A cautious rate follows a long fall down, which would pass for a recovery.
-        old = [case.key for case in self._cases.open if case.test == FALLING and case.is_old]
-        rates = [[max(each.sure_rates[key], each.due.rates[key] * (key in old)) for each in parts] for key in keys]
+        # A cautious rate follows a fall down, which would pass for a recovery.
+        fallen = [case.key for case in self._cases.open if case.test == FALLING]
+        rates = [[max(each.sure_rates[key], each.due.rates[key] * (key in fallen)) for each in parts] for key in keys]
         minutes = [(each.due.end - max(each.due.start, self._state.now)) // MINUTE_SECONDS for each in parts]
         return np.repeat(np.array(rates) / 60.0, minutes, axis=1)
 
@@ -213,12 +221,14 @@ class ByMinute:
             case.failure_rate = failed / ((case.last - case.start) / MINUTE_SECONDS + 30)
 
     def _end(self, case: Case, ending: Ending) -> None:
-        state = self._state
         assert case.test is not None
-        self._cases.end(case, case.last if ending == "recovered" else state.now, ending)
-        others = [each.key for each in self._cases.open if each.test == case.test]
-        state.cusums.restart(case.test, self._cases.around(case.key) & ~np.isin(state.places.keys, others), state.now)
-        state.cusums.held[:] = False
+        self._cases.end(case, case.last if ending == "recovered" else self._state.now, ending)
+        self._start_afresh(case.test, case.key)
+
+    def _start_afresh(self, test: int, place: int) -> None:
+        state, others = self._state, [each.key for each in self._cases.open if each.test == test]
+        state.cusums.restart(test, self._cases.around(place) & ~np.isin(state.places.keys, others), state.now)
+        state.cusums.held[:], self._limits = False, None
 
     def _follow_failures(self, rows: Rows) -> None:
         """A section is tested from its first failure, however new or quiet it is."""

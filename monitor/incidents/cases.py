@@ -63,6 +63,11 @@ class Cases:
         case.end, case.ending = max(time, case.start), ending
         self.tell(case)
 
+    def withdraw(self, case: Case) -> Incident:
+        """It never was."""
+        self._state.cases.remove(case)
+        return self._log.withdraw(case.id)
+
     def tell(self, case: Case) -> None:
         self._log.put(self._describe(case))
 

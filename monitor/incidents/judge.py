@@ -135,6 +135,11 @@ class Judge:
                 if state.places.column(key) is None:
                     models.forget(self._modelled, key)
 
+    def withdraw_refuted(self, late: Rows) -> list[Incident]:
+        """Those whose missing visitors were only in a log that came late. `late` has its rows, in order of time."""
+        self._dumped = b""
+        return self._by_minute.withdraw_refuted(late)
+
     def blind(self, reason: str, since: int, now: int) -> None:
         """The source cannot be seen. Call it for as long as that lasts."""
         shown = self._table.clock.shown

@@ -40,13 +40,14 @@ class IncidentLog:
         changed, self._changed = self._changed, {}
         return [self._incidents[id] for id in changed]
 
+    def withdraw(self, id: str) -> Incident:
+        self._open.discard(id)
+        self._changed.pop(id, None)
+        return self._incidents.pop(id)
+
     def withdraw_after(self, time: datetime) -> list[Incident]:
         """Forget those raised after that time and return them, and reopen those that ended after it."""
-        withdrawn = [each for each in self if each.raised and each.raised > time]
-        for incident in withdrawn:
-            del self._incidents[incident.id]
-            self._open.discard(incident.id)
-            self._changed.pop(incident.id, None)
+        withdrawn = [self.withdraw(each.id) for each in self if each.raised and each.raised > time]
         for incident in self:
             if incident.end and incident.end > time:
                 self.put(replace(incident, end=None, over=False))

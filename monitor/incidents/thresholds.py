@@ -45,6 +45,7 @@ _OVER_RECORD = 1.3  # a place that has come near its limit lately needs this muc
 
 _MINUTES_AFTER_RELAPSE = 30  # the fewest that end a failure which has come back
 _LEAST_FAILURE_SHARE = 0.005
+_PRIOR_FAILURE_SHARES, _PRIOR_VISITORS = (0.01, 0.1), 20.0
 _FADE = 0.5 / 60  # nats a minute, so that stray events days apart do not add up
 _BUSY = 10.0  # visitors a minute; more prove no more, since doubt about the rate then outweighs chance
 _GONE, _GONE_ELSEWHERE, _BACK = 6.0, 3.0, 2.5  # the missed visitors that one who comes makes up for
@@ -83,7 +84,11 @@ class Thresholds:
             outer = inner
             while outer and (outer == inner or not is_open[FAILING, outer]):
                 self._nested.append((outer := places.parents.item(outer), inner))
-        usual = (places.shares.counts[FAILURE_SHARE] + 0.2) / (exposure[FAILURE_SHARE] + 20.0)
+        # A part that is little known is taken to fail as often as its parent does, within reason.
+        failures, visitors = places.shares.counts[FAILURE_SHARE], exposure[FAILURE_SHARE] + _PRIOR_VISITORS
+        prior = (failures / visitors)[places.parents].clip(*_PRIOR_FAILURE_SHARES)
+        prior[0] = _PRIOR_FAILURE_SHARES[0]
+        usual = (failures + _PRIOR_VISITORS * prior) / visitors
         usual = np.minimum(np.maximum(usual, _LEAST_FAILURE_SHARE), 0.9)
         broken = np.maximum(broken, 1.0 - (1.0 - usual) ** 5)
         self._failed, self._served = np.log(broken / usual), np.log((1.0 - broken) / (1.0 - usual))

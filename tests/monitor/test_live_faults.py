@@ -354,6 +354,29 @@ def test_a_buffered_log_beside_a_prompt_one_is_no_outage_but_its_stopping_is(sta
     assert [(each.event, each.incident.where) for each in stage.inbox.messages] == [("opened", "shop.example")]
 
 
+@pytest.mark.parametrize("minutes", [12, 40, 150])
+@pytest.mark.parametrize("logs", ["two sites", "two servers"])
+def test_one_log_that_is_later_than_ever_before_leaves_no_incident(stage, logs, minutes):
+    if logs == "two sites":
+        late, prompt = two_sites(stage)
+        rate, other_rate = 600, 600
+    else:
+        late, prompt = stage.folder / "web1.access.log", stage.folder / "web2.access.log"
+        rate, other_rate = 1400, 100
+        stage.put(NOON - 2 * DAY, NOON, rate, late)
+        stage.put(NOON - 2 * DAY, NOON, other_rate, prompt)
+    stage.watch(late, prompt, state=True)
+    for minute in range(1, minutes + 31):
+        waited = 1 if not 10 < minute <= 10 + minutes else minutes * (minute == 10 + minutes)
+        stage.put(stage.now + (1 - waited) * MINUTE, stage.now + MINUTE, rate, late)
+        stage.run(MINUTE, step=MINUTE, per_hour=other_rate, log=prompt)
+    assert [each.event for each in stage.inbox.messages] == ["opened", "ended"]
+    assert "false alarm" in stage.inbox.messages[1].incident.message
+    stage.stop()
+    stage.check()
+    assert list(stage.checked.log) == []
+
+
 def test_two_servers_hourly_batches_that_come_a_moment_apart_raise_nothing_once_they_are_known(stage):
     logs = [stage.folder / f"web{number}.access.log" for number in (1, 2)]
     for log in logs:

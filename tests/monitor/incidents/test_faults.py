@@ -364,3 +364,27 @@ def test_a_short_silence_stays_on_record_when_errors_follow_it():
     site = failing(visits(600), 3, 502, AT + 12 * MINUTE)
     silence, errors = incidents(site[~during(site, 12)])
     assert (silence.kind, errors.kind) == ("silence", "failing") and errors.raised >= errors.start
+
+
+@pytest.mark.parametrize(("day", "left"), [(2, 0.06), (9, 0.06), (9, 0.12)])
+def test_a_collapse_to_a_trickle_does_not_end_while_it_lasts(day, left):
+    site, start = visits(600), AT - (9 - day) * DAY
+    lost = during(site, 360, start) & (np.random.default_rng(0).random(len(site)) > left)
+    (drop,) = incidents(site[~lost])
+    assert (drop.kind, minutes_after(drop.end, start)) == ("drop", pytest.approx(360, abs=10))
+
+
+def test_a_new_section_that_fails_only_as_often_as_its_host_is_no_incident():
+    site, rng = visits(600, days=3).assign(host="shop.example"), np.random.default_rng(0)
+    site["status"] = np.where(rng.random(len(site)) < 0.07, 500, 200)
+    site["section"] = site.section.mask(site.time > START + 2 * DAY, site.section + (site.time // HOUR).astype(str))
+    assert [each for each in incidents(site, days=3) if each.start.timestamp() > START + 2 * DAY] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["slow", "failing"])
+def test_a_second_hosts_section_is_not_taken_for_the_whole_site(kind, seed):
+    site = visits(300, seed=seed)
+    slow = site.assign(took=site.took.mask(during(site, 90, section="/"), 9000))
+    found = incidents(slow if kind == "slow" else failing(site, 90, section="/"))
+    assert sorted((each.kind, each.where) for each in found) == [(kind, "docs.example/"), (kind, "shop.example/")]
