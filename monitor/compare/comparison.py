@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple, get_args
 
-import numpy as np
-
 from feeds.observation import Observation
 from feeds.periods import HOUR
 from monitor.bayes.checks import checked_count, checked_positive, tail_of
@@ -15,7 +13,7 @@ from monitor.bayes.fit import poisson_fit
 from monitor.bayes.gamma import Gamma
 from monitor.bayes.updater import Updater
 from monitor.compare.like_days import LikeDays
-from monitor.compare.ratio import Mixture, Ratio, widened
+from monitor.compare.ratio import CONSTANT, Ratio, widened
 from monitor.monitor import Model
 
 MOST_DATA_SETS = 40
@@ -76,47 +74,31 @@ def compare(
     if not 1 <= len(data) <= MOST_DATA_SETS:
         raise ValueError(f"from 1 to {MOST_DATA_SETS} data sets can be compared, not {len(data)}")
     groups = {label: _known_periods(label, counts) for label, counts in data.items()}
-    beliefs = _Beliefs(groups, Updater(prior).prior, model)
-    differences = []
+    totals = {
+        label: (sum(period.hours for period in group), sum(period.count or 0 for period in group))
+        for label, group in groups.items()
+    }
+    # Each data set gets a conjugate posterior, which is then widened if its rate is not constant.
+    varying = {label: group for label, group in groups.items() if model != "steady" and not _is_poisson(group)}
+    days, prior = LikeDays(varying) if varying else None, Updater(prior).prior
+    counted = {**totals, **days.totals} if days else totals
+    rates = {label: Gamma(prior.shape + visits, prior.rate + hours) for label, (hours, visits) in counted.items()}
+
+    differences, variances = [], dict.fromkeys(groups, 0.0)
     for versus, label in combinations(groups, 2):
-        ratio = beliefs.ratio(label, versus)
+        mixture = days.apart(label, versus) if days else CONSTANT
+        ratio = Ratio(rates[label], rates[versus], mixture)
         differences.append(Difference(label, versus, ratio.above(0.0), *map(ratio.quantile, (0.5, tail, 1.0 - tail))))
-    return Comparison(beliefs.prior, level, tuple(map(beliefs.estimate, groups)), tuple(differences))
-
-
-class _Beliefs:
-    """A conjugate posterior for each data set, widened for those whose rate is not constant."""
-
-    def __init__(self, groups: Mapping[str, list[Observation]], prior: Gamma, model: Model) -> None:
-        self.prior = prior
-        self._totals = {
-            label: Summary(sum(period.hours for period in group), sum(period.count or 0 for period in group))
-            for label, group in groups.items()
-        }
-        varying = [label for label, group in groups.items() if model != "steady" and not _is_poisson(group)]
-        self._places = {label: place for place, label in enumerate(varying)}
-        self._days = LikeDays([groups[label] for label in varying]) if varying else None
-
-    def estimate(self, label: str) -> Estimate:
-        # Swings that it shares with every other data set are left out, as they are from their ratios.
-        mixtures = [self._mixture(label, other) for other in self._totals if other != label]
-        variance = max(weights @ own for weights, own, _ in mixtures or [self._mixture(label, None)])
-        posterior = widened(self._conjugate(label), float(variance))
-        return Estimate(label, *self._totals[label], posterior, exact=label not in self._places)
-
-    def ratio(self, label: str, versus: str) -> Ratio:
-        return Ratio(self._conjugate(label), self._conjugate(versus), self._mixture(label, versus))
-
-    def _conjugate(self, label: str) -> Gamma:
-        hours, visits = self._totals[label]
-        if self._days and label in self._places:
-            hours, visits = self._days.hours[self._places[label]], self._days.visits[self._places[label]]
-        return Gamma(self.prior.shape + visits, self.prior.rate + hours)
-
-    def _mixture(self, label: str, other: str | None) -> Mixture:
-        if not self._days:
-            return Mixture(np.ones(1), np.zeros(1), np.zeros(1))
-        return self._days.apart(self._places.get(label), None if other is None else self._places.get(other))
+        # Swings that one shares with every other data set are left out of its own rate, as they are from the ratios.
+        for each, own in (label, mixture.top), (versus, mixture.bottom):
+            variances[each] = max(variances[each], float(mixture.weights @ own))
+    if days and not differences:
+        variances = {label: float(days.weights @ days.variance(label)) for label in groups}
+    estimates = (
+        Estimate(label, *totals[label], widened(rates[label], variances[label]), exact=label not in varying)
+        for label in groups
+    )
+    return Comparison(prior, level, tuple(estimates), tuple(differences))
 
 
 def _is_poisson(group: list[Observation]) -> bool:

@@ -3,8 +3,6 @@
 A few weeks cannot settle how large either is, so every answer is averaged over a grid of scenarios.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from monitor.bayes.poisson import Floats
@@ -17,30 +15,23 @@ _DRIFT_VARIANCE = _STEP**2 / (1.0 - _CARRY**2)
 _LOG_PRIOR = -0.5 * ((np.log(_NOISE / 0.055) / 1.3) ** 2 + (np.log(_STEP / 0.055) / 1.0) ** 2)
 
 
-@dataclass(frozen=True)
-class DailyValues:
-    """Daily values, as relative deviations, in order of date. An infinite gap starts a drift of its own."""
-
-    values: Floats
-    gaps: Floats  # days since the day before
-    known_variance: Floats
-    levels: Floats  # a column for each unknown mean
-    effects: Floats  # a column for each effect with a standard normal prior
-
-
-def scenario_weights(series: DailyValues, slowest_odds: float = 1.0) -> Floats:
+def scenario_weights(
+    values: Floats, gaps: Floats, known_variance: Floats, levels: Floats, effects: Floats, slowest_odds: float = 1.0
+) -> Floats:
     """The posterior probability of each scenario, with the means and effects integrated out.
 
-    `slowest_odds` scales the prior of the slowest drift.
+    `values` are relative deviations, in order of date. `gaps` are the days since the one before, and an infinite gap
+    starts a drift of its own. `levels` has a column for each unknown mean, and `effects` one for each effect with a
+    standard normal prior. `slowest_odds` scales the prior of the slowest drift.
     """
-    columns = np.column_stack([series.levels, series.effects, series.values])
+    columns = np.column_stack([levels, effects, values])
     size = columns.shape[1]
     products = np.zeros((len(_NOISE), size, size))
     log_determinant = np.zeros(len(_NOISE))
 
     # A Kalman filter for the drift turns each column into independent errors, for all scenarios at once.
     drift, variance = np.zeros((len(_NOISE), size)), _DRIFT_VARIANCE
-    for row, gap, known in zip(columns, series.gaps, series.known_variance, strict=True):
+    for row, gap, known in zip(columns, gaps, known_variance, strict=True):
         carry = _CARRY**gap
         drift = drift * carry[:, None]
         variance = _DRIFT_VARIANCE + carry**2 * (variance - _DRIFT_VARIANCE)
@@ -50,8 +41,8 @@ def scenario_weights(series: DailyValues, slowest_odds: float = 1.0) -> Floats:
         gain = variance / spread
         drift, variance = drift + gain[:, None] * errors, variance * (1.0 - gain)
 
-    effects = np.arange(series.levels.shape[1], size - 1)
-    products[:, effects, effects] += 1.0
+    with_prior = np.arange(levels.shape[1], size - 1)
+    products[:, with_prior, with_prior] += 1.0
     normal, right = products[:, :-1, :-1], products[:, :-1, -1:]
     misfit = products[:, -1, -1] - (right * np.linalg.solve(normal, right)).sum((1, 2))
     log_weights = _LOG_PRIOR - 0.5 * (log_determinant + np.linalg.slogdet(normal)[1] + misfit)

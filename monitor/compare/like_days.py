@@ -1,6 +1,6 @@
 """Each data set's rate on like days, and how unsure rhythm, bursts and drift leave it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +10,7 @@ from feeds.batch import Ints
 from feeds.observation import Observation
 from monitor.bayes.poisson import Floats
 from monitor.compare.days import TINY, to_days
-from monitor.compare.drift import DailyValues, covariances, scenario_weights
+from monitor.compare.drift import covariances, scenario_weights
 from monitor.compare.ratio import Mixture
 
 # The log of a weekday's factor is this times standard normals: the weekend's, then each day's own.
@@ -25,50 +25,56 @@ _SHARED_TO_PAIR = 0.9
 class LikeDays:
     """Variances here are relative, come on top of Poisson noise, and have one value for each scenario."""
 
-    def __init__(self, groups: Sequence[Sequence[Observation]]) -> None:
+    def __init__(self, data: Mapping[str, Sequence[Observation]]) -> None:
+        self._labels, groups = list(data), list(data.values())
         days = self._days = to_days(groups)
         members = np.eye(len(groups))[days.group]
-        self._effects = days.weekdays @ _WEEK
-        self.visits: Floats = days.visits @ members
+        effects = days.weekdays @ _WEEK
+        visits = days.visits @ members
 
         # Fit visits = data set's rate × weekday's factor × hours, by reweighted least squares on the log scale.
-        design = np.column_stack([members, self._effects])
+        design = np.column_stack([members, effects])
         ridge = np.diag([TINY] * len(groups) + [1.0] * _WEEK.shape[1])
         fitted = np.zeros(_WEEK.shape[1])
         for _ in range(_ROUNDS):
             week = np.exp(_WEEK @ fitted)
             hours = days.hours * (1.0 + days.weekdays @ (week / week.mean() - 1.0))
-            self.hours: Floats = hours @ members
-            means = hours * ((self.visits + TINY) / self.hours)[days.group]
+            total_hours = hours @ members
+            means = hours * ((visits + TINY) / total_hours)[days.group]
             self._deviations = days.visits / means - 1.0
             self._bursts = days.bursts + _one_offs(self._deviations, 1.0 / means + days.bursts, days.group)
             self._known = 1.0 / means + self._bursts
             weighted = design.T / (self._known + _WORKING_NOISE**2)
             to_effects = np.linalg.solve(weighted @ design + ridge, weighted)[len(groups) :]
-            values = self._deviations + self._effects @ fitted
+            values = self._deviations + effects @ fitted
             fitted += np.clip(to_effects @ values - fitted, -1.0, 1.0)
+        self.totals = dict(zip(data, zip(total_hours, visits, strict=True), strict=True))
 
         # Each log rate is, to first order, a weighted sum of the days: its own, less the weekday correction.
-        shares = (members * hours[:, None] / self.hours).T
-        averages = shares - shares @ self._effects @ to_effects
+        shares = (members * hours[:, None] / total_hours).T
+        averages = shares - shares @ effects @ to_effects
         order, gaps = self._calendar(groups)
-        series = DailyValues(values[order], gaps, self._known[order], members[order], self._effects[order])
-        self._pairs: dict[tuple[int, int], Mixture | None] = {}
-        self._weights = scenario_weights(series)
-        left_in = averages @ self._effects
+        self.weights = scenario_weights(values[order], gaps, self._known[order], members[order], effects[order])
+        left_in = averages @ effects
         # The Poisson noise of a data set's own days is in its Gamma already.
         known = (averages * self._bursts) @ averages.T + ((averages - shares) / (means + 1.0)) @ (averages - shares).T
         self._covariances: Floats = covariances(averages[:, order], gaps) + left_in @ left_in.T + known
 
-    def apart(self, one: int | None, other: int | None) -> Mixture:
-        """Each one's part of the variance of their ratio. What moves both alike drops out. None is a constant rate."""
-        own = [np.zeros_like(self._weights) if i is None else self._covariances[:, i, i] for i in (one, other)]
-        if one is None or other is None:
-            return Mixture(self._weights, *own)
-        if (pair := (min(one, other), max(one, other))) not in self._pairs:
-            self._pairs[pair] = self._paired(*pair)
-        kept = 1.0 - 2.0 * self._covariances[:, one, other] / (own[0] + own[1])
-        return self._pairs[pair] or Mixture(self._weights, own[0] * kept, own[1] * kept)
+    def variance(self, label: str) -> Floats:
+        """Of one data set's rate. One that was not given has a constant rate."""
+        if label not in self._labels:
+            return np.zeros_like(self.weights)
+        place = self._labels.index(label)
+        return self._covariances[:, place, place]
+
+    def apart(self, label: str, versus: str) -> Mixture:
+        """Each one's part of the variance of their ratio. What moves both alike drops out."""
+        top, bottom = self.variance(label), self.variance(versus)
+        if label not in self._labels or versus not in self._labels:
+            return Mixture(self.weights, top, bottom)
+        one, other = self._labels.index(versus), self._labels.index(label)
+        kept = 1.0 - 2.0 * self._covariances[:, one, other] / (top + bottom)
+        return self._paired(one, other) or Mixture(self.weights, top * kept, bottom * kept)
 
     def _paired(self, one: int, other: int) -> Mixture | None:
         """For data sets that cover the same dates, from their ratio day by day."""
@@ -81,9 +87,9 @@ class LikeDays:
         gaps = np.diff(dates, prepend=-np.inf)
         ratios = self._deviations[first] - self._deviations[second]
         known = self._known[first] + self._known[second]
-        series = DailyValues(ratios, gaps, known, np.ones((len(dates), 1)), np.empty((len(dates), 0)))
+        level, no_effects = np.ones((len(dates), 1)), np.empty((len(dates), 0))
         # On the same dates, a gap that lasts for months is more likely a difference than a drift.
-        weights = scenario_weights(series, slowest_odds=0.5)
+        weights = scenario_weights(ratios, gaps, known, level, no_effects, slowest_odds=0.5)
         average = days.hours[first] / days.hours[first].sum()
         bursts = average**2 @ (self._bursts[first] + self._bursts[second])
         half = (covariances(average[None], gaps)[:, 0, 0] + bursts) / 2
@@ -95,9 +101,8 @@ class LikeDays:
         if _follow_one_another(groups):
             order = np.argsort(days.date, kind="stable")
             return order, np.diff(days.date[order], prepend=-np.inf)
-        return np.arange(len(days.date)), np.where(
-            np.diff(days.group, prepend=-1), np.inf, np.diff(days.date, prepend=0)
-        )
+        gaps = np.where(np.diff(days.group, prepend=-1), np.inf, np.diff(days.date, prepend=0))
+        return np.arange(len(gaps)), gaps
 
 
 def _one_offs(deviations: Floats, variance: Floats, groups: Ints) -> Floats:

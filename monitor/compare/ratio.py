@@ -27,6 +27,9 @@ class Mixture(NamedTuple):
     bottom: Floats
 
 
+CONSTANT = Mixture(np.ones(1), np.zeros(1), np.zeros(1))
+
+
 class Ratio:
     """`top` over `bottom`."""
 

@@ -2,27 +2,20 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TypeVar
 
 from feeds.observation import Observation
 from monitor.formatting import format_time
-from monitor.reading import Reading
 from monitor.time_range import TimeRange
-
-Period = TypeVar("Period", Observation, Reading)
-
-
-def within(periods: Iterable[Period], since: datetime | None, until: datetime | None) -> list[Period]:
-    """Those that start from `since` and before `until`. A time without an offset is read on the data's own clock."""
-    chosen = TimeRange(since, until)
-    return [period for period in periods if chosen.holds(period.time)]
 
 
 def split(observations: Iterable[Observation], *times: datetime) -> dict[str, list[Observation]]:
-    """The periods before, between and after those times, each under a label that says so."""
+    """The periods before, between and after those times, each under a label that says so.
+
+    A time without an offset is read on the data's own clock.
+    """
     series, cuts = list(observations), sorted(set(times), key=lambda time: time.replace(tzinfo=None))
     return {
-        _label(since, until): within(series, since, until)
+        _label(since, until): [each for each in series if TimeRange(since, until).holds(each.time)]
         for since, until in zip([None, *cuts], [*cuts, None], strict=True)
     }
 
