@@ -59,7 +59,6 @@ class SimulatedObservation(Observation):
     time: datetime
     count: int
     true_rate: float  # visits an hour, incidents included, before this period's burst
-    incident_factor: float
     incidents: tuple[Incident, ...] = ()  # those under way, with `at` counted from this period's start
 
 
@@ -83,9 +82,8 @@ class Simulator(Feed):
     period: timedelta = HOUR
 
     def __post_init__(self) -> None:
-        peak = (self.average if self.rate is None else self.rate) * max(
-            [1.0, *(i.factor for i in self.incidents if i.changes_counts)]
-        )
+        factors = [each.factor for each in self.incidents if each.changes_counts]
+        peak = (self.average if self.rate is None else self.rate) * max([1.0, *factors])
         if not 0 <= peak <= MAX_COUNT / 1000:
             raise FeedError(f"a simulated rate must be from 0 to {MAX_COUNT / 1000:.0e} an hour, not {peak}")
         zone = self.start.tzinfo
@@ -116,16 +114,9 @@ class Simulator(Feed):
             else:
                 usual, burst = self.rate, 1.0
             under_way = tuple(replace(i, at=i.at - begin) for i in self.incidents if -i.hours < i.at - begin < length)
-            factor = _mean_factor(under_way, length)
-            count = int(random.poisson(usual * factor * burst * length))
-            yield SimulatedObservation(
-                count=count,
-                time=time,
-                hours=length,
-                true_rate=usual * factor,
-                incident_factor=factor,
-                incidents=under_way,
-            )
+            rate = usual * _mean_factor(under_way, length)
+            count = int(random.poisson(rate * burst * length))
+            yield SimulatedObservation(count=count, time=time, hours=length, true_rate=rate, incidents=under_way)
 
     def _periods(self) -> Iterator[tuple[datetime, float, float]]:
         """Each period's start, the hours from the first one's, and its length in hours."""

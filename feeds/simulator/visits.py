@@ -1,6 +1,7 @@
 """The requests of a made-up site, whose page views are the simulated counts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,21 +26,14 @@ _SPIKE_PAGE, _SPIKE_REFERRER, _OWN_NAME = "/blog/launch", "news.example.org", "w
 _SOURCES = {None: 50, "search.example.org": 32, "social.example.net": 12, "forum.example.net": 6}
 _MISSING = ["/old-home", "/blog/draft", "/wp-login.php"]
 PATHS = [*_PAGES, _SPIKE_PAGE, *_MISSING]
+_WEBKIT = "AppleWebKit/537.36 (KHTML, like Gecko)"
 _BROWSERS = {
-    f"Mozilla/5.0 ({system}) {engine.format(version)}": f"{name}/{version}"
+    f"Mozilla/5.0 {agent}": f"{name}/{version}"
     for version in range(140, 110, -1)
-    for name, system, engine in (
-        (
-            "Chrome",
-            "Windows NT 10.0; Win64; x64",
-            "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{}.0.0.0 Safari/537.36",
-        ),
-        (
-            "Chrome",
-            "Linux; Android 10; K",
-            "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{}.0.0.0 Mobile Safari/537.36",
-        ),
-        ("Firefox", "X11; Linux x86_64", "Gecko/20100101 Firefox/{}.0"),
+    for name, agent in (
+        ("Chrome", f"(Windows NT 10.0; Win64; x64) {_WEBKIT} Chrome/{version}.0.0.0 Safari/537.36"),
+        ("Chrome", f"(Linux; Android 10; K) {_WEBKIT} Chrome/{version}.0.0.0 Mobile Safari/537.36"),
+        ("Firefox", f"(X11; Linux x86_64) Gecko/20100101 Firefox/{version}.0"),
     )
 }
 _BOTS = {
@@ -76,7 +70,7 @@ class _Piece(NamedTuple):
     end: int
     offset: int
     views: int
-    incidents: tuple[Incident, ...]
+    incidents: list[Incident]
     period: SimulatedObservation
 
 
@@ -105,22 +99,13 @@ def _pieces(period: SimulatedObservation, random: np.random.Generator) -> Iterat
     slices = min(period.count // _VIEWS_AT_ONCE + 1, seconds)  # to bound the memory
     cuts = {seconds * index // slices for index in range(slices + 1)}
     cuts |= {cut for span in spans for cut in span if 0 < cut < seconds}
-    parts = [
-        (
-            begin,
-            end,
-            tuple(each for each, span in zip(period.incidents, spans, strict=True) if span[0] <= begin < span[1]),
-        )
-        for begin, end in pairwise(sorted(cuts))
-    ]
-    weights = np.array([(end - begin) * _factor(incidents) for begin, end, incidents in parts]) + 1e-12
-    counts = random.multinomial(period.count, weights / weights.sum()).tolist()
-    for (begin, end, incidents), views in zip(parts, counts, strict=True):
-        yield _Piece(start + begin, start + end, offset or 0, views, incidents, period)
-
-
-def _factor(incidents: Sequence[Incident]) -> float:
-    return float(np.prod([each.factor for each in incidents if each.changes_counts]))
+    pieces, weights = [], []
+    for begin, end in pairwise(sorted(cuts)):
+        incidents = [each for each, span in zip(period.incidents, spans, strict=True) if span[0] <= begin < span[1]]
+        pieces.append(_Piece(start + begin, start + end, offset or 0, 0, incidents, period))
+        weights.append((end - begin) * math.prod(each.factor for each in incidents if each.changes_counts) + 1e-12)
+    for piece, views in zip(pieces, random.multinomial(period.count, weights / np.sum(weights)).tolist(), strict=True):
+        yield piece._replace(views=views)
 
 
 def _visits(pieces: list[_Piece], first_visitor: int, random: np.random.Generator) -> Visits:
