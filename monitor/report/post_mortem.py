@@ -37,8 +37,8 @@ def post_mortem(pipeline: Pipeline, id: str, level: float, source: str) -> Repor
     metric, cost = metric_of(table, incident.key, pipeline.metric), cost_of(incident)
     if around.total(metric, incident.key):
         timeline = around.timeline(around.readings(metric, incident.key), metric, incident.where)
-    else:  # such as a login form, which has no page views of its own
-        timeline = around.timeline(around.readings(pipeline.metric), pipeline.metric)
+    else:  # its own would be empty: it is a login form, say, or its page views were too few to be kept
+        timeline = around.timeline(around.readings(pipeline.metric), pipeline.metric, "the whole site")
     chapters = [Chapter("Timeline", drawings=[*_symptom(around, incident), timeline], listings=list(_times(incident)))]
     if len(around.cards) > 1:
         chapters.append(Chapter("Incidents around that time", cards=around.cards))

@@ -132,8 +132,7 @@ class Scope:
     def chart(self, caption: str, heights: Floats, band: Floats | None = None) -> Drawing:
         """Of a value for each period, with the incidents and the planned and unknown stretches shaded."""
         edges = self.table.edges[self.periods.start : self.periods.stop + 1]
-        unknown = self.table.series(self.pipeline.metric, SITE, self.periods.start, self.periods.stop) == UNKNOWN
-        turns = edges[np.flatnonzero(np.diff(unknown, prepend=False, append=False))].reshape(-1, 2).tolist()
+        turns = edges[np.flatnonzero(np.diff(np.isnan(heights), prepend=False, append=False))].reshape(-1, 2).tolist()
         numbers = {card.id: str(card.number) for card in self.cards}
         shadings = [
             *(Shading(start, end, "unknown") for start, end in turns),

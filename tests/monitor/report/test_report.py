@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from feeds.simulator.traffic import Incident, Simulator
-from tests.support import HOUR, ROOT, START, output_of, refusal_of, rows_of, visitmon, write_counts
+from tests.support import HOUR, ROOT, START, log_line, output_of, refusal_of, rows_of, visitmon, write_counts
 from tests.webhook import webhook
 
 HOSTILE = "<img src=x onerror=alert(1)>|[a](http://b.example) *c* `d` _e_ @everyone &amp; {{7*7}}"
@@ -208,3 +208,17 @@ def test_a_level_that_changed_weeks_ago_is_not_called_unclear(tmp_path):
 def test_a_cost_says_when_it_reaches_outside_the_report(tmp_path):
     site, _ = hourly(tmp_path, incidents=[Incident(490, 20, 0.0)])
     assert "counting the part of it outside these dates" in output_of("report", site)
+
+
+def test_a_section_too_quiet_to_be_kept_is_unknown_and_the_sites_traffic_does_not_pass_for_its_own(tmp_path):
+    busy = [
+        log_line(START + HOUR * (hour + view / 240), f"/p{view % 120}", f"2001:db8::{hour:x}:{view:x}")
+        for hour in range(72)
+        for view in range(240)
+    ]
+    failures = [log_line(START + HOUR * (60 + n / 60), "/quiet", f"198.51.100.{n}", status=500) for n in range(40)]
+    (log := tmp_path / "access.log").write_text("".join(busy + failures))
+    [failing] = [each for each in incidents_of(log) if each["kind"] == "failing"]
+    page = page_of(tmp_path, log, "--incident", failing["id"])
+    assert "Page views an hour, the whole site" in page.text and "Unknown" in page.text
+    assert "500 Internal Server Error" in page.cells
