@@ -29,13 +29,12 @@ def checked_file(path: Path, *suffixes: str) -> Path:
 
 
 def _figure_file(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
-    if path is None:
-        return None
-    checked_file(path, ".png", ".svg", ".pdf")
-    try:
-        import_module("monitor.plots")
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
+    if path:
+        checked_file(path, ".png", ".svg", ".pdf")
+        try:
+            import_module("monitor.plots")
+        except ImportError as error:
+            raise click.ClickException(str(error)) from None
     return path
 
 

@@ -4,7 +4,6 @@ import sys
 from collections import deque
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,10 +13,7 @@ from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, model_options, range_options, source_options, target_options
 from monitor.cli.stderr import say
-from monitor.time_range import TimeRange, nothing_in_range
-
-if TYPE_CHECKING:
-    from feeds.table import CountTable
+from monitor.time_range import nothing_in_range
 
 
 @click.command()
@@ -64,11 +60,16 @@ def report(settings: Settings, file: Path | None, incident_id: str | None) -> No
         pipeline.kept_periods = None
         deque(pipeline.events(steps=False), maxlen=0)
         run.exit_if_cut_short()
+        table = pipeline.table
         if incident_id is not None:
             made = post_mortem(pipeline, incident_id, settings.level, run.title)
-        else:
-            periods = _periods(pipeline.table, settings.time_range)
+        elif periods := settings.time_range.periods(table):
+            # Without a start, it is the last week. Counts with no times are taken whole, as their incidents are.
+            if settings.since is None and not table.clock.timeless:
+                periods = periods[-max(WEEK // table.period, 1) :]
             made = traffic_report(Scope(pipeline, periods, settings.level), run.title)
+        else:
+            raise nothing_in_range(table)
 
     if file:
         file.write_text(made.html() if file.suffix.lower() == ".html" else made.markdown(), encoding="utf-8")
@@ -80,10 +81,3 @@ def report(settings: Settings, file: Path | None, incident_id: str | None) -> No
         say(failure)
     if failures:
         raise click.exceptions.Exit(1)
-
-
-def _periods(table: "CountTable", asked: TimeRange) -> range:
-    """Without a start, it is the week up to the end. Counts with no times are taken whole, as their incidents are."""
-    if not (periods := asked.periods(table)):
-        raise nothing_in_range(table)
-    return periods if asked.since is not None or table.clock.timeless else periods[-max(WEEK // table.period, 1) :]

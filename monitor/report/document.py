@@ -72,15 +72,12 @@ class Report:
         return self._render("report.md", escape, autoescape=False)
 
     def _render(self, template: str, clean: Callable[[str], str], *, autoescape: bool) -> str:
-        return (
-            Environment(
-                loader=PackageLoader("monitor.report"),
-                autoescape=autoescape,
-                finalize=lambda value: value if isinstance(value, Markup) else clean(str(value)),
-                undefined=StrictUndefined,
-                trim_blocks=True,
-                lstrip_blocks=True,
-            )
-            .get_template(template)
-            .render(report=self)
+        environment = Environment(
+            loader=PackageLoader("monitor.report"),
+            autoescape=autoescape,
+            finalize=lambda value: value if isinstance(value, Markup) else clean(str(value)),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
         )
+        return environment.get_template(template).render(report=self)

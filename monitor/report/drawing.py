@@ -20,10 +20,8 @@ _TICK_STEPS = [*(hours * HOUR for hours in (1, 3, 6, 12)), *(days * DAY for days
 
 
 class Shading(NamedTuple):
-    """A stretch of the width: in seconds as it is given, and in percent once it is drawn."""
-
-    start: float
-    end: float
+    start: int  # in the clock's seconds
+    end: int
     style: str
     label: str = ""
 
@@ -35,26 +33,20 @@ class Drawing:
     legend: dict[str, str] = field(default_factory=dict)  # what each style means
     across: list[tuple[float, str]] = field(default_factory=list)  # labels along the bottom
     levels: list[tuple[float, str]] = field(default_factory=list)  # labelled lines, from the top
-    shadings: list[Shading] = field(default_factory=list)
+    pins: list[tuple[float, int, Shading]] = field(default_factory=list)  # the place and row of each shading's label
 
-    @property
-    def pins(self) -> list[tuple[float, int, Shading]]:
-        """The place and row of each label. One that would cover another on a narrow page goes below it."""
-        pins: list[tuple[float, int, Shading]] = []
-        for each in (each for each in self.shadings if each.label):
-            x = round((each.start + each.end) / 2, 2)
-            taken = {row for other, row, _ in pins if abs(other - x) < 5}
-            pins.append((x, min(set(range(len(pins) + 1)) - taken), each))
-        return pins
+    def shade(self, left: float, right: float, shading: Shading) -> None:
+        self.paths.append((f"shading {shading.style}", f"M{left} 0H{right}V100H{left}z"))
+        self.legend[shading.style] = shading.style.title()
+        if shading.label:
+            # One that would cover another on a narrow page goes below it.
+            middle = round((left + right) / 2, 2)
+            taken = {row for x, row, _ in self.pins if abs(x - middle) < 5}
+            self.pins.append((middle, min(set(range(len(taken) + 1)) - taken), shading))
 
 
 def bar_chart(
-    caption: str,
-    clock: Clock,
-    edges: Ints,
-    heights: Floats,
-    band: Floats | None = None,
-    shadings: Sequence[Shading] = (),
+    caption: str, clock: Clock, edges: Ints, heights: Floats, band: Floats | None, shadings: Sequence[Shading] = ()
 ) -> Drawing:
     """A bar between each pair of edges, unless its height is NaN. `band` has a low and a high for each."""
     values = np.column_stack([heights, np.full((len(heights), 2), np.nan) if band is None else band])
@@ -74,14 +66,15 @@ def bar_chart(
 
     x, (y, low, high) = across(edges), 100.0 - 100.0 * np.minimum(values.T / top, 1)
     gap = 0.1 * np.diff(x) * (len(y) <= _MOST_SPACED_BARS)
-    bars = _boxes(x[:-1] + gap, x[1:] - gap, y, np.full_like(y, 100))
-    drawing = Drawing(caption, [("band", _boxes(x[:-1], x[1:], high, low)), ("bars", bars)])
+    drawing = Drawing(caption)
+    for each in shadings:
+        if each.start < edges[-1] and each.end > edges[0]:
+            left, right = across(np.array([each.start, each.end])).round(2).tolist()
+            drawing.shade(left, right, each)
+    drawing.paths.append(("band", _boxes(x[:-1], x[1:], high, low)))
+    drawing.paths.append(("bars", _boxes(x[:-1] + gap, x[1:] - gap, y, np.full_like(y, 100))))
     drawing.levels = [(round(100 - 100 * level / top, 2), f"{level:,.10g}") for level in _round_numbers(0, top, 1)]
     drawing.across = [(round(across(np.array(time)).item(), 2), label) for time, label in _times(clock, edges)]
-    for start, end, style, label in shadings:
-        if start < edges[-1] and end > edges[0]:
-            left, right = across(np.array([start, end])).round(2).tolist()
-            drawing.shadings.append(Shading(left, right, style, label))
     return drawing
 
 

@@ -89,13 +89,10 @@ def _changes(group: Sequence[KeySummary]) -> Listing:
     def span(count: int, left_out: int) -> str:
         return f"{count:,} to {count + left_out:,}" if left_out else f"{count:,}"
 
-    cells = [
-        (
-            *(row.name, span(row.earlier or 0, row.left_out_earlier), span(row.total, row.left_out)),
-            _change(row) if row.is_rough else "new" if row.change is None else change_of(row.change),
-        )
-        for row in sorted(group, key=lambda row: -abs(row.gain))[:_MOST_ROWS]
-    ]
+    cells = []
+    for row in sorted(group, key=lambda row: -abs(row.gain))[:_MOST_ROWS]:
+        change = _change(row) if row.is_rough else "new" if row.change is None else change_of(row.change)
+        cells.append((row.name, span(row.earlier or 0, row.left_out_earlier), span(row.total, row.left_out), change))
     return Listing((_NAMES[group[0].dimension], "Before", "Now", "Change"), cells)
 
 

@@ -134,18 +134,12 @@ class Scope:
         edges = self.table.edges[self.periods.start : self.periods.stop + 1]
         turns = edges[np.flatnonzero(np.diff(np.isnan(heights), prepend=False, append=False))].reshape(-1, 2).tolist()
         numbers = {card.id: str(card.number) for card in self.cards}
-        shadings = [
-            *(Shading(start, end, "unknown") for start, end in turns),
-            *(Shading(each.start, each.end, "planned") for each in self.pipeline.planned),
-            *(
-                Shading(*self.span(each), each.severity, numbers.get(each.id, ""))
-                for each in self.incidents
-                if each.start
-            ),
-        ]
-        drawing = bar_chart(caption[0].upper() + caption[1:], self.table.clock, edges, heights, band, shadings)
-        drawing.legend = {each.style: each.style.title() for each in drawing.shadings}
-        return drawing
+        shadings = [Shading(start, end, "unknown") for start, end in turns]
+        shadings += [Shading(each.start, each.end, "planned") for each in self.pipeline.planned]
+        for each in self.incidents:
+            if each.start:
+                shadings.append(Shading(*self.span(each), each.severity, numbers.get(each.id, "")))
+        return bar_chart(caption[0].upper() + caption[1:], self.table.clock, edges, heights, band, shadings)
 
 
 def by_harm(incident: Incident) -> tuple[int, float]:

@@ -8,9 +8,11 @@ import numpy as np
 
 from feeds.batch import SITE
 from feeds.periods import DAY, HOUR, WEEK
-from monitor.compare import Comparison, compare
+from monitor.bayes.gamma import Gamma
+from monitor.compare import compare
 from monitor.compare.days import comparable
 from monitor.formatting import format_duration, format_rate, mean_rate, per, percent, period_name, plural, rate_range
+from monitor.incidents.incident import Incident
 from monitor.output.incident_list import cost_of
 from monitor.reading import Reading
 from monitor.report.document import Chapter, Headline, Listing, Report
@@ -27,20 +29,10 @@ class Trend(NamedTuple):
 
     unit: str
     total: int
-    before: str = ""  # `the 4 weeks before`
-    comparison: Comparison | None = None  # of that time, and then this one
-
-    @property
-    def ratio(self) -> float | None:
-        """Over whole weeks it is the ratio of the counts, which a reader can check. None if there were none before."""
-        if not (self.comparison and self.comparison.estimates[0].visits):
-            return None
-        before, now = (each.posterior.mean for each in self.comparison.estimates)
-        return now / before if self.total else 0.0
-
-    @property
-    def is_real(self) -> bool:
-        return any(not each.low <= 1 <= each.high for each in self.comparison.differences) if self.comparison else False
+    before: str = ""  # `the 4 weeks before`, or empty if there is nothing to compare with
+    rates: tuple[Gamma, Gamma] | None = None  # the averages of that time, and of this one
+    ratio: float | None = None  # of the means, which a reader can check against the counts; None if there were none
+    is_real: bool = False
 
 
 def traffic_report(scope: Scope, source: str) -> Report:
@@ -50,19 +42,16 @@ def traffic_report(scope: Scope, source: str) -> Report:
         raise ValueError("there are no counts in the time that the report covers")
     metrics = dict.fromkeys((leading, "pages", "pages" if leading == "visitors" else "sessions"))
     trends = {metric: _trend(scope, metric, total) for metric in metrics if (total := scope.total(metric)) is not None}
-    alarms = [each for each in scope.incidents if each.severity != "note"]
+    alarms = sorted((each for each in scope.incidents if each.severity != "note"), key=by_harm)
     critical = sum(each.severity == "critical" for each in alarms)
+    number, noun = plural(len(alarms), "incident").split()
+    incidents = Headline(number, noun, f"{critical} critical" if critical else "")
     return Report(
         title="The week's traffic" if abs(len(readings) * scope.table.period - WEEK) <= HOUR else "Traffic",
         source=source,
         dates=scope.dates,
-        opening=[" ".join(_on_traffic(scope, trends, readings)), " ".join(_on_incidents(scope, known))],
-        headlines=[
-            *map(_headline, trends.values()),
-            Headline(
-                f"{len(alarms):,}", "incident" + "s" * (len(alarms) != 1), f"{critical} critical" * bool(critical)
-            ),
-        ],
+        opening=[" ".join(_on_traffic(scope, trends, readings)), " ".join(_on_incidents(scope, alarms, known))],
+        headlines=[*map(_headline, trends.values()), incidents],
         chapters=[
             Chapter("Timeline", _on_peak(scope, known), drawings=[scope.timeline(readings, leading)]),
             *_incidents(scope),
@@ -101,7 +90,13 @@ def _trend_over(scope: Scope, metric: str, total: int, weeks: int) -> Trend:
         return trend
     weeks, days = divmod(round(length / DAY), 7)
     span = plural(7 * weeks + days, "day") if days else plural(weeks, "week")
-    return trend._replace(before=f"the {span.removeprefix('1 ')} before", comparison=comparison)
+    (then, present), [difference] = comparison.estimates, comparison.differences
+    return trend._replace(
+        before=f"the {span.removeprefix('1 ')} before",
+        rates=(then.posterior, present.posterior),
+        ratio=(present.posterior.mean / then.posterior.mean if total else 0.0) if then.visits else None,
+        is_real=not difference.low <= 1 <= difference.high,
+    )
 
 
 def _headline(trend: Trend) -> Headline:
@@ -119,11 +114,11 @@ def _on_traffic(scope: Scope, trends: dict[str, Trend], readings: Sequence[Readi
     yield f"In {format_duration(timedelta(hours=hours))}, the site had {' and '.join(totals)}{visitors}."
     if unknown:
         yield f"That leaves out {format_duration(timedelta(hours=unknown))} for which there are no counts."
-    if not leading.comparison and not any(each.whole for each in readings) and scope.table.period >= DAY:
+    if not leading.before and not any(each.whole for each in readings) and scope.table.period >= DAY:
         yield f"A part of a {period_name(scope.table.period)} cannot be compared with whole ones."
-    elif not leading.comparison and 0 < scope.upgraded < scope.periods.stop:
+    elif not leading.before and 0 < scope.upgraded < scope.periods.stop:
         yield "Machines were counted differently before visitmon was upgraded, so there is nothing yet to compare with."
-    elif not leading.comparison:
+    elif not leading.before:
         yield "There is too little earlier data to say whether that is a change."
     elif leading.ratio is None:
         yield f"There were none in {leading.before}."
@@ -147,8 +142,8 @@ def _against(ratio: float) -> str:
     return f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
 
 
-def _on_incidents(scope: Scope, known: Sequence[Reading]) -> Iterator[str]:
-    alarms = sorted((each for each in scope.incidents if each.severity != "note"), key=by_harm)
+def _on_incidents(scope: Scope, alarms: Sequence[Incident], known: Sequence[Reading]) -> Iterator[str]:
+    """`alarms` are in order of harm."""
     if not alarms:
         yield "There were no incidents."
     else:
@@ -205,8 +200,8 @@ def _forecast(scope: Scope) -> Iterator[Chapter]:
 
 def _posterior(scope: Scope, last: Reading, trend: Trend) -> Chapter:
     beliefs, drawings = {"At the end": last.posterior}, []
-    if trend.comparison:
-        before, now = (each.posterior for each in trend.comparison.estimates)
+    if trend.rates:
+        before, now = trend.rates
         curves = {"now": ("This report", now), "before": (trend.before.capitalize(), before)}
         drawings = [density_chart(f"Average {trend.unit} an hour", curves)]
         beliefs |= dict(curves.values())
