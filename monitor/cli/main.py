@@ -21,14 +21,14 @@ from monitor.cli.plot import plot
 from monitor.cli.replay import replay
 from monitor.cli.report import report
 from monitor.cli.simulate import simulate
-from monitor.cli.stderr import explain, say
+from monitor.cli.stderr import say
 from monitor.cli.watch import watch
+from monitor.output.nagios import UNKNOWN, Verdict
 
 for command in (watch, replay, incidents, report, count, forecast, plot, compare, check, mute, simulate, notify_test):
     visitmon.add_command(command)
 
 _COMPLETE = "_VISITMON_COMPLETE"
-_CLOSED_PIPE = 0
 _INTERRUPTED = 130
 
 
@@ -43,25 +43,41 @@ def main() -> NoReturn:
         sys.exit(shell_complete(visitmon, {}, "visitmon", _COMPLETE, instruction))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a page's name may have letters that the locale lacks
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with visitmon.make_context("visitmon", sys.argv[1:]) as context:
-            visitmon.invoke(context)
-        sys.stdout.flush()
-    except click.exceptions.Exit as done:
-        _exit(done.exit_code)
-    except BrokenPipeError:
-        _exit(_CLOSED_PIPE)
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
-    except (click.ClickException, ValueError, OverflowError, OSError) as error:
-        say(explain(error))
-        _exit(error.exit_code if isinstance(error, click.ClickException) else 1)
-    sys.exit(0)
-
-
-def _exit(code: int) -> NoReturn:
+    code = _run()
     try:
         sys.stdout.flush()
     except OSError:  # Python would try once more at exit, and complain
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
+
+
+def _run() -> int:
+    context = click.Context(visitmon, info_name="visitmon", **visitmon.context_settings)
+    try:
+        with context:
+            visitmon.parse_args(context, sys.argv[1:])
+            visitmon.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:
+        if context.invoked_subcommand == "check":  # to Nagios, 1 and 2 would mean an incident
+            print(Verdict(UNKNOWN, _explain(error)))
+            return UNKNOWN
+        if isinstance(error, BrokenPipeError):  # whoever read the output has seen enough
+            return 0
+        if not isinstance(error, click.ClickException | ValueError | OverflowError | OSError):
+            raise
+        say(_explain(error))
+        return error.exit_code if isinstance(error, click.ClickException) else 1
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return " ".join(error.format_message().split())
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: {error}"

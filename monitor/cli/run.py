@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import click
 
 from feeds.options import FeedOptions
 from monitor.cli.settings import Settings
-from monitor.cli.stderr import Stderr
+from monitor.cli.stderr import say, show_progress
 
 if TYPE_CHECKING:
     from feeds.feed import Controls, Feed
@@ -24,24 +24,27 @@ if TYPE_CHECKING:
     from monitor.remarks import Remarks
     from monitor.store.store import Store
 
+# When a run ends, messages in flight get this long to arrive.
+_WATCH_DELIVERY_SECONDS = 5
+_CHECK_DELIVERY_SECONDS = 35
 
-class Run:
-    """Use it as a context manager. Within it, Ctrl-C and SIGTERM ask the feed to wind up, and a second one kills."""
+
+class Run(ExitStack):
+    """Until it is closed, Ctrl-C and SIGTERM ask the feed to wind up, and a second one kills.
+
+    Notes and progress go to stderr, or to `remarks` if the dashboard is to show them.
+    """
 
     def __init__(self, settings: Settings, remarks: "Remarks | None" = None) -> None:
+        super().__init__()
         self.settings = settings
+        self.remarks = remarks
         self.stop = Event()
-        self.held = ExitStack()
-        self.remarks = remarks or self.held.enter_context(Stderr())
+        self._note = remarks.note if remarks else say
         self._signal = 0
-
-    def __enter__(self) -> Self:
         for number in (signal.SIGINT, signal.SIGTERM):
-            self.held.callback(signal.signal, number, signal.signal(number, self._wind_up))
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.held.close()
+            usual_handler = signal.signal(number, self._wind_up)
+            self.callback(signal.signal, number, usual_handler)
 
     def _wind_up(self, number: int, _: object) -> None:
         self._signal = number
@@ -67,7 +70,7 @@ class Run:
         from monitor.store.database import Database
         from monitor.store.store import Store
 
-        return Store(self.held.enter_context(Database(self.settings.state, write=bool(self.settings.sources))))
+        return Store(self.enter_context(Database(self.settings.state, write=bool(self.settings.sources))))
 
     @cached_property
     def options(self) -> FeedOptions:
@@ -77,27 +80,22 @@ class Run:
             return options
         from monitor.store.store import settings_of
 
+        wanted = settings_of(options)
         if self.settings.sources:
-            store.require(settings_of(options))
+            store.require(wanted)
             return options
-        store.require(
-            {name: value for name, value in settings_of(options).items() if value and name not in ("tz", "metric")}
-        )
+        store.require({name: value for name, value in wanted.items() if value and name not in ("tz", "metric")})
         return replace(options, metric=self.settings.metric or store.settings.get("metric", "pages"))
 
-    def pipeline(
-        self,
-        feed: "Feed | None" = None,
-        *,
-        live: bool = False,
-        follow: bool = False,
-        announcer: "Announcer | None" = None,
-    ) -> "Pipeline":
+    def pipeline(self, feed: "Feed | None" = None, *, live: bool = False, follow: bool = False) -> "Pipeline":
         """Of the sources and the state file, unless a feed is given."""
         from monitor.models import ModelOptions
         from monitor.pipeline import Pipeline
 
-        settings, controls = self.settings, self._controls(live=live, follow=follow, whole_site=True)
+        settings, announcer = self.settings, None
+        if follow or (live and settings.sources and settings.state):
+            announcer = self._announcer(_WATCH_DELIVERY_SECONDS if follow else _CHECK_DELIVERY_SECONDS)
+        controls = self._controls(live=live, follow=follow, whole_site=True)
         return Pipeline(
             feed or self._sources(controls),
             ModelOptions(
@@ -111,9 +109,9 @@ class Run:
             time_range=settings.time_range,
         )
 
-    def judged(self, *, live: bool = False, announcer: "Announcer | None" = None) -> "Pipeline":
+    def judged(self, *, live: bool = False) -> "Pipeline":
         """A pipeline that has taken in everything."""
-        pipeline = self.pipeline(live=live, announcer=announcer)
+        pipeline = self.pipeline(live=live)
         deque(pipeline.events(steps=False), maxlen=0)
         return pipeline
 
@@ -132,15 +130,14 @@ class Run:
             aggregator = last[0]
         return aggregator.table, aggregator.metric, self.settings.time_range.periods(aggregator.table)
 
-    def announcer(self, last_delivery_seconds: float) -> "Announcer":
-        """When the run ends, messages in flight get that long to arrive."""
+    def _announcer(self, last_delivery_seconds: float) -> "Announcer":
         from monitor.notify.announcer import Announcer
         from monitor.notify.outbox import Outbox
         from monitor.notify.targets import targets_of
 
-        outbox = Outbox(self.store, targets_of(self.settings.notify, self.settings.exec), self.title, self.remarks.note)
-        self.held.callback(outbox.drain, last_delivery_seconds)
-        return Announcer(outbox, self.store, self.remarks.note, self.settings.notify_from)
+        outbox = Outbox(self.store, targets_of(self.settings.notify, self.settings.exec), self.title, self._note)
+        self.callback(outbox.drain, last_delivery_seconds)
+        return Announcer(outbox, self.store, self._note, self.settings.notify_from)
 
     def _controls(self, *, live: bool = False, follow: bool = False, whole_site: bool = False) -> "Controls":
         from feeds.feed import Controls
@@ -149,24 +146,24 @@ class Run:
         if self.settings.cluster and self.settings.sources:
             from monitor.cli.cluster import cluster_executor
 
-            executor = self.held.enter_context(cluster_executor(self.settings.cluster))
+            executor = self.enter_context(cluster_executor(self.settings.cluster))
         return Controls(
             live=live or follow,
             follow=follow,
             stop=self.stop,
             checkpoints=dict(self.store.checkpoints) if self.store else None,
             whole_site=whole_site,
-            note=self.remarks.note,
-            progress=self.remarks.progress,
+            note=self._note,
+            progress=self.remarks.progress if self.remarks else show_progress,
             executor=executor,
         )
 
     def _sources(self, controls: "Controls") -> "Feed | None":
         """None where a state file is only read."""
-        if not self.settings.sources and not self.settings.state:
-            raise click.UsageError("name a SOURCE: a count file, an access log, a folder, or - for stdin")
         if not self.settings.sources:
-            return None
+            if self.settings.state:
+                return None
+            raise click.UsageError("name a SOURCE: a count file, an access log, a folder, or - for stdin")
         from feeds.sources import Sources
 
         return Sources(*self.settings.sources, options=self.options, controls=controls)

@@ -44,7 +44,7 @@ def _claim_keyboard() -> bool:
 def show(run: Run, pipeline: "Pipeline", *, speed: float | None, head_start: int = 0, paced_text: bool = False) -> None:
     """`speed` is in periods a second, and None when live."""
     settings = run.settings
-    if isinstance(run.remarks, Remarks):
+    if run.remarks:
         from monitor.tui.app import run_dashboard
 
         # Textual draws on stderr, which may have been sent to a file for the notes.

@@ -8,8 +8,6 @@ from monitor.cli.shared_options import model_options, notify_options, output_opt
 from monitor.cli.show import show, showing
 from monitor.cli.stderr import outlasting_a_full_disk
 
-_LAST_DELIVERY_SECONDS = 5
-
 
 @click.command()
 @notify_options
@@ -33,12 +31,12 @@ def watch(settings: Settings, metrics: tuple[str, int] | None) -> None:
     if not settings.sources:
         raise click.UsageError("name a SOURCE to watch: an access log, a count file, a folder, or - for stdin")
     with outlasting_a_full_disk(), showing(settings) as run:
-        pipeline = run.pipeline(follow=True, announcer=run.announcer(_LAST_DELIVERY_SECONDS))
+        pipeline = run.pipeline(follow=True)
         if metrics:
             from monitor.metrics import Metrics, serving
 
             pipeline.listeners.append(collector := Metrics(settings.level))
-            run.held.enter_context(serving(collector, *metrics))
+            run.enter_context(serving(collector, *metrics))
         show(run, pipeline, speed=None)
     if pipeline.status.blind == PIPE_CLOSED:
         raise click.ClickException("the pipe closed while its data was current, so the site is no longer watched")

@@ -1,5 +1,6 @@
 import shlex
 
+from monitor.cli import stderr
 from tests.monitor.tui.terminal import Terminal
 from tests.support import COMMAND
 
@@ -15,3 +16,13 @@ def test_the_dashboard_draws_and_takes_keys_with_data_piped_in_and_notes_sent_to
         assert terminal.exit_code("q") == 0
         assert terminal.echoes
     assert notes.read_text() == ""
+
+
+def test_progress_is_for_a_terminal_alone_and_leaves_nothing_behind(monkeypatch, capsys):
+    monkeypatch.setattr(stderr, "_QUIET_UNTIL", 0)
+    stderr.show_progress(1, 4)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    stderr.show_progress(1, 4)
+    stderr.show_progress(4, 4)
+    assert capsys.readouterr().err == "Reading 25%\x1b[K\r\x1b[K\r"
