@@ -1,7 +1,8 @@
 """`visitmon` itself: the dashboard on a simulated site, and the group that holds the other commands."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
@@ -11,10 +12,9 @@ from monitor.cli import values
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import clock_options, config_option, model_options, output_option, simulator_options
 from monitor.cli.show import show, showing
-from monitor.cli.simulate import Traffic, simulator_of
+from monitor.cli.simulate import simulator_of
 
 if TYPE_CHECKING:
-    from feeds.feed import Feed
     from feeds.simulator.traffic import Incident
 
 _LEARNED_HOURS = 4 * 168
@@ -35,7 +35,7 @@ _BUSIEST_SIMULATED_LOG = 20_000  # page views an hour
 @config_option
 @click.version_option(package_name="visitmon", message="%(prog)s %(version)s")
 @with_settings
-def visitmon(settings: Settings, hours: float, speed: float, **traffic: Unpack[Traffic]) -> None:
+def visitmon(settings: Settings, hours: float, speed: float) -> None:
     """How busy is your site, is that normal, and what changed?
 
     With no command, it shows the dashboard on a simulated site, and the options below apply. A SOURCE is an
@@ -56,20 +56,18 @@ def visitmon(settings: Settings, hours: float, speed: float, **traffic: Unpack[T
                 raise click.UsageError(f"put --{name} after the command: visitmon {command} --{name}")
         return
     # The textbook case starts from its prior. The realistic site starts with a past, and has things happen to it.
-    is_site = traffic["rate"] is None
+    is_site = settings.rate is None
     learned = min(_LEARNED_HOURS, hours // 2) if is_site else 0
-    if learned and not traffic["spike"] + traffic["outage"] + traffic["incident"]:
+    if learned and not (settings.spike or settings.outage or settings.incident):
         cycles = range(_LEARNED_HOURS, min(int(hours), _YEAR_HOURS), _INCIDENT_CYCLE_HOURS)
-        traffic["incident"] = tuple(incident for cycle in cycles for incident in _incidents_from(cycle))
+        settings = replace(settings, incident=tuple(each for cycle in cycles for each in _incidents_from(cycle)))
     today = datetime.now(settings.reading.tz or UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    start = today - _LEARNED_HOURS * HOUR if learned and traffic["seed"] is None else None
-    with showing(settings) as run:
-        feed: Feed
-        feed = simulator = simulator_of(settings.reading, traffic, hours, start)
-        if is_site and simulator.average <= _BUSIEST_SIMULATED_LOG:
-            from feeds.simulator.site import SimulatedSite
+    start = today - _LEARNED_HOURS * HOUR if learned and settings.seed is None else None
+    from feeds.simulator.site import SimulatedSite
 
-            feed = SimulatedSite(simulator)
+    simulator = simulator_of(settings, hours, start)
+    feed = SimulatedSite(simulator) if is_site and simulator.average <= _BUSIEST_SIMULATED_LOG else simulator
+    with showing(settings) as run:
         show(run, run.pipeline(feed), speed=speed, head_start=int(learned * HOUR / simulator.period), paced_text=True)
 
 

@@ -32,26 +32,16 @@ config_option = click.option(
 )
 
 
-def _one_metric(context: click.Context, _: click.Parameter, metrics: tuple[str, ...]) -> str | None:
-    if len(metrics) > 1:
-        raise click.BadParameter("give it once: one series leads, and failures are watched whichever it is")
-    return metrics[0] if metrics else None
-
-
 clock_options = together(
     click.option("--every", type=values.PERIOD, help="Length of a period: 5m, 1h, 1d.  [default: 1h, or a file's own]"),
     click.option("--tz", type=values.ZONE, help="The zone shown, and the zone of times without one."),
 )
 
-reading_options = together(
+source_options = together(
+    click.argument("sources", nargs=-1, metavar="SOURCE...", type=click.Path(allow_dash=True, readable=False)),
+    click.option("--state", type=click.Path(dir_okay=False, path_type=Path), help="Keep history in this file."),
     clock_options,
-    click.option(
-        "--metric",
-        type=click.Choice(get_args(Metric)),
-        multiple=True,
-        callback=_one_metric,
-        help="Logs: what to count.  [default: pages]",
-    ),
+    click.option("--metric", type=click.Choice(get_args(Metric)), help="Logs: what to count.  [default: pages]"),
     click.option("--path", multiple=True, metavar="GLOB", help="Logs: count only these paths. Repeatable."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Logs: leave out these paths. Repeatable."),
     click.option("--host", multiple=True, metavar="GLOB", help="Logs: count only these hosts. Repeatable."),
@@ -65,19 +55,12 @@ reading_options = together(
     config_option,
 )
 
-source_options = together(
-    click.argument("sources", nargs=-1, metavar="SOURCE...", type=click.Path(allow_dash=True, readable=False)),
-    click.option("--state", type=click.Path(dir_okay=False, path_type=Path), help="Keep history in this file."),
-    reading_options,
-)
-
 cluster_option = click.option("--cluster", metavar="ADDRESS", help="Count log files on this Dask cluster.")
 
 model_options = together(
     click.option(
         "--model",
         type=click.Choice(["adaptive", "steady"]),
-        default="adaptive",
         help="adaptive, the default, follows real traffic. steady is one constant rate, exactly.",
     ),
     click.option("--prior", type=values.PRIOR, help="exponential:SCALE, gamma:SHAPE,RATE or between:LOW,HIGH."),
@@ -85,7 +68,6 @@ model_options = together(
     click.option(
         "--sensitivity",
         type=click.Choice(["low", "normal", "high"]),
-        default="normal",
         help="How readily to alert.  [default: normal]",
     ),
     click.option("--holidays", type=values.HOLIDAYS, help="Allow for public holidays: DE, or US-CA."),

@@ -5,29 +5,17 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING
 
 import click
 
-from feeds.options import FeedOptions
 from feeds.periods import HOUR
 from monitor.cli import values
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import clock_options, config_option, simulator_options
 
 if TYPE_CHECKING:
-    from feeds.simulator.traffic import Incident, Simulator
-
-
-class Traffic(TypedDict):
-    """The simulator's options."""
-
-    rate: float | None
-    average: float
-    seed: int | None
-    spike: "tuple[Incident, ...]"
-    outage: "tuple[Incident, ...]"
-    incident: "tuple[Incident, ...]"
+    from feeds.simulator.traffic import Simulator
 
 
 @click.command()
@@ -39,9 +27,7 @@ class Traffic(TypedDict):
 @clock_options
 @config_option
 @with_settings
-def simulate(
-    settings: Settings, hours: float, start: datetime | None, log: bool, live: bool, **traffic: Unpack[Traffic]
-) -> None:
+def simulate(settings: Settings, hours: float, start: datetime | None, log: bool, live: bool) -> None:
     """Print simulated counts, or access-log lines.
 
     \b
@@ -52,18 +38,13 @@ def simulate(
     """
     if live and (start or not log):
         raise click.UsageError("--live goes with --log, and without --start")
-    if traffic["incident"] and not log:
+    if settings.incident and not log:
         raise click.UsageError("--incident goes with --log, since counts alone cannot show it")
-    simulator = simulator_of(settings.reading, traffic, hours, datetime.now(UTC) - hours * HOUR if live else start)
+    simulator = simulator_of(settings, hours, datetime.now(UTC) - hours * HOUR if live else start)
     if not log:
-        from feeds.aggregator import aggregated
-        from monitor.output.counts import write_counts
-
-        written = 0
-        for aggregator in aggregated(simulator):
-            periods = range(written, aggregator.table.begun)
-            write_counts(aggregator.table, aggregator.metric, periods, sys.stdout, header=not written)
-            written = periods.stop
+        print("time,count,hours")
+        for period in simulator:
+            print(f"{period.time.isoformat()},{period.count},{period.hours}".removesuffix(".0"))
         return
     from feeds.simulator.log_lines import log_lines
 
@@ -73,19 +54,19 @@ def simulate(
         sys.stdout.writelines(line for _, line in log_lines(simulator, simulator.seed))
 
 
-def simulator_of(options: FeedOptions, traffic: Traffic, hours: float, start: datetime | None) -> "Simulator":
+def simulator_of(settings: Settings, hours: float, start: datetime | None) -> "Simulator":
     from feeds.simulator.traffic import START, Simulator
 
     start = start or START.replace(tzinfo=None)
-    zone = options.tz or start.tzinfo or UTC
+    zone = settings.reading.tz or start.tzinfo or UTC
     return Simulator(
-        rate=traffic["rate"],
-        average=traffic["average"],
+        rate=settings.rate,
+        average=settings.average,
         hours=hours,
-        seed=traffic["seed"],
-        incidents=traffic["spike"] + traffic["outage"] + traffic["incident"],
+        seed=settings.seed,
+        incidents=settings.spike + settings.outage + settings.incident,
         start=start.astimezone(zone) if start.tzinfo else start.replace(tzinfo=zone),
-        period=options.every or HOUR,
+        period=settings.reading.every or HOUR,
     )
 
 

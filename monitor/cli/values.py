@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, cast, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
@@ -18,21 +18,11 @@ if TYPE_CHECKING:
     from monitor.planned import PlannedEvent
 
 
-class Typed(click.ParamType[object]):
-    """A config file's numbers and dates go through the same parser as typed text."""
-
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name = name
-        self._parse = parse
-
-    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return self.name
-
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> object:
-        try:
-            return self._parse(str(value))
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
+def _typed(name: str, parse: Callable[[str], object]) -> click.ParamType[object]:
+    """click shows the name in --help, and turns the parser's ValueError into a usage error."""
+    kind = click.types.FuncParamType(parse)
+    kind.name = name
+    return kind
 
 
 def _numbers(text: str, separator: str) -> list[float]:
@@ -46,7 +36,7 @@ def _numbers(text: str, separator: str) -> list[float]:
 
 def _number_where(valid: Callable[[float], bool], wanted: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        match _numbers(text, ":"):
+        match _numbers(str(text), ":"):  # a default is a number already
             case [number] if valid(number):
                 return number
         raise ValueError(f"{text!r} is not {wanted}")
@@ -141,22 +131,22 @@ def _scheduled(text: str) -> "Incident":
     from feeds.simulator.traffic import Incident, Kind
 
     match = re.fullmatch(r"(\w+):([\d.]+)(?::([\d.]+))?(?::(.+))?", text)
-    if not match or not (kind := next((kind for kind in get_args(Kind) if kind == match[1]), None)):
+    if not match or match[1] not in get_args(Kind):
         raise ValueError(f"{text!r} is not KIND:AT[:HOURS[:WHERE]], with a KIND of {', '.join(get_args(Kind))}")
-    return Incident(float(match[2]), float(match[3] or 1), kind=kind, where=match[4] or "")
+    return Incident(float(match[2]), float(match[3] or 1), kind=cast(Kind, match[1]), where=match[4] or "")
 
 
-ADDRESS = Typed("[HOST:]PORT", _address)
-HOLIDAYS = Typed("COUNTRY", _holidays)
-LEVEL = Typed("LEVEL", _number_where(lambda level: 0 < level < 1, "between 0 and 1, such as 0.95"))
-MOMENT = Typed("WHEN", _moment)
-OUTAGE = Typed("AT[:HOURS]", _incident(0.0))
-PERIOD = Typed("PERIOD", parse_period)
-PLANNED = Typed("START/LENGTH", _planned)
-POSITIVE = Typed("NUMBER", _number_where(lambda number: number > 0, "a number above 0"))
-PRIOR = Typed("PRIOR", _prior)
-RATE = Typed("NUMBER", _number_where(lambda rate: True, "a number, 0 or more"))
-SCHEDULED = Typed("KIND:AT[:HOURS[:WHERE]]", _scheduled)
-SPIKE = Typed("AT[:HOURS[:FACTOR]]", _incident(4.0))
-TIME = Typed("TIME", _time)
-ZONE = Typed("ZONE", _zone)
+ADDRESS = _typed("[HOST:]PORT", _address)
+HOLIDAYS = _typed("COUNTRY", _holidays)
+LEVEL = _typed("LEVEL", _number_where(lambda level: 0 < level < 1, "between 0 and 1, such as 0.95"))
+MOMENT = _typed("WHEN", _moment)
+OUTAGE = _typed("AT[:HOURS]", _incident(0.0))
+PERIOD = _typed("PERIOD", parse_period)
+PLANNED = _typed("START/LENGTH", _planned)
+POSITIVE = _typed("NUMBER", _number_where(lambda number: number > 0, "a number above 0"))
+PRIOR = _typed("PRIOR", _prior)
+RATE = _typed("NUMBER", _number_where(lambda rate: True, "a number, 0 or more"))
+SCHEDULED = _typed("KIND:AT[:HOURS[:WHERE]]", _scheduled)
+SPIKE = _typed("AT[:HOURS[:FACTOR]]", _incident(4.0))
+TIME = _typed("TIME", _time)
+ZONE = _typed("ZONE", _zone)

@@ -16,10 +16,9 @@ _ROWS_A_WRITE = 50_000
 _Texts = NDArray[np.object_]
 
 
-def write_counts(table: CountTable, metric: str, periods: range, out: TextIO, *, header: bool = True) -> None:
+def write_counts(table: CountTable, metric: str, periods: range, out: TextIO) -> None:
     """No cell holds text, so none needs quoting."""
-    if header:
-        out.write("time,count,hours\n")
+    out.write("time,count,hours\n")
     for first in periods[::_ROWS_A_WRITE]:
         stop = min(first + _ROWS_A_WRITE, periods.stop)
         counts = _texts(table.series(metric, SITE, first, stop), lambda count: "," if count == UNKNOWN else f",{count}")
