@@ -1,7 +1,6 @@
 """Prometheus metrics of the latest reading."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, start_http_server
@@ -23,6 +22,15 @@ class Metrics(Collector):
 
     def __call__(self, status: Status) -> None:
         self._status = status
+
+    def serve(self, host: str, port: int) -> None:
+        """In the background, until the process ends."""
+        registry = CollectorRegistry()
+        registry.register(self)
+        try:
+            start_http_server(port, host, registry)
+        except OSError as error:
+            raise OSError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from error
 
     def collect(self) -> Iterator[Metric]:
         if (status := self._status) is None:
@@ -66,18 +74,3 @@ def _of_incidents(status: Status) -> Iterator[Metric]:
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
     return GaugeMetricFamily(f"visitmon_{name}", meaning, value)
-
-
-@contextmanager
-def serving(metrics: Metrics, host: str, port: int) -> Iterator[None]:
-    registry = CollectorRegistry()
-    registry.register(metrics)
-    try:
-        server, _ = start_http_server(port, host, registry)
-    except OSError as error:
-        raise OSError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        server.shutdown()
-        server.server_close()

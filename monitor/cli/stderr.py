@@ -4,8 +4,6 @@ import errno
 import io
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
 from monitor.formatting import printable
@@ -35,18 +33,9 @@ class _Forgiving(io.FileIO):
             return len(content)
 
 
-@contextmanager
-def outlasting_a_full_disk() -> Iterator[None]:
+def outlasting_a_full_disk(stream: TextIO) -> TextIO:
     """Text that is sent to a file is dropped while there is no room for it, so that the watching goes on."""
-
-    def forgiving(stream: TextIO) -> TextIO:
-        if stream.isatty():
-            return stream
-        raw = _Forgiving(stream.fileno(), "w", closefd=False)
-        return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, stream.errors)
-
-    with redirect_stdout(forgiving(sys.stdout)) as out, redirect_stderr(forgiving(sys.stderr)):
-        try:
-            yield
-        finally:
-            out.flush()
+    if stream.isatty():
+        return stream
+    raw = _Forgiving(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, stream.errors)

@@ -1,5 +1,7 @@
 """`visitmon watch`"""
 
+import sys
+
 import click
 
 from monitor.cli import values
@@ -30,13 +32,14 @@ def watch(settings: Settings, metrics: tuple[str, int] | None) -> None:
 
     if not settings.sources:
         raise click.UsageError("name a SOURCE to watch: an access log, a count file, a folder, or - for stdin")
-    with outlasting_a_full_disk(), showing(settings) as run:
+    sys.stdout, sys.stderr = outlasting_a_full_disk(sys.stdout), outlasting_a_full_disk(sys.stderr)
+    with showing(settings) as run:
         pipeline = run.pipeline(follow=True)
         if metrics:
-            from monitor.metrics import Metrics, serving
+            from monitor.metrics import Metrics
 
             pipeline.listeners.append(collector := Metrics(settings.level))
-            run.enter_context(serving(collector, *metrics))
+            collector.serve(*metrics)
         show(run, pipeline, speed=None)
     if pipeline.status.blind == PIPE_CLOSED:
         raise click.ClickException("the pipe closed while its data was current, so the site is no longer watched")

@@ -30,10 +30,8 @@ def write_keyed_counts(table: CountTable, periods: range, out: TextIO) -> None:
     """A row for each key in each period, from the one in which the key was first seen."""
     write = record_writer("csv", ("time", "key", "count", "hours"), out)
     keys = np.array(sorted(table.first_seen, key=table.name), np.int64)
-    names, firsts = (
-        list(map(table.name, keys.tolist())),
-        [table.index_at(table.first_seen[key]) for key in keys.tolist()],
-    )
+    names = [table.name(key) for key in keys.tolist()]
+    firsts = [table.index_at(table.first_seen[key]) for key in keys.tolist()]
     times, lengths = np.add(*_times(table, periods.start, periods.stop)), table.hours(periods.start, periods.stop)
     cells = zip(times, _texts(lengths, _hours), strict=True)
     for index, (time, hours) in zip(periods, cells, strict=True):

@@ -6,8 +6,9 @@ from typing import TextIO
 
 from feeds.batch import SITE
 from monitor.events import Event, Status, Step, steps_of
+from monitor.formatting import printable
 from monitor.incidents.incident import Incident
-from monitor.output.reading_table import ReadingTable
+from monitor.output.reading_table import heading, summary, table_row
 from monitor.output.records import record_writer
 from monitor.output.rows import FIELDS, row_of
 from monitor.pipeline import Pipeline
@@ -22,14 +23,23 @@ def write_readings(pipeline: Pipeline, events: Iterable[Event], style: str, leve
     by_key = bool(pipeline.table.first_seen)
     rows = _keyed_rows(pipeline, steps) if by_key else (("", step.reading, _alert(step.incidents)) for step in steps)
     if style == "table":
-        table = ReadingTable(level, pipeline.unit, out, by_key=by_key)
-        for row in rows:
-            table.write(*row)
-        table.write_summary(pipeline.incidents(), pipeline.status.latest if by_key else None)
+        out.writelines(printable(line.rstrip()) + "\n" for line in _table(pipeline, rows, level, out.isatty()))
         return
     write = record_writer(style, (*FIELDS, "key") if by_key else FIELDS, out)
     for key, reading, incident in rows:
         write((*row_of(reading, incident, level), key) if by_key else row_of(reading, incident, level))
+
+
+def _table(pipeline: Pipeline, rows: Iterable[Row], level: float, on_terminal: bool) -> Iterator[str]:
+    by_key, last = bool(pipeline.table.first_seen), None
+    line = "{key:<16} {cells}" if by_key else "{cells}"
+    for number, (key, last, incident) in enumerate(rows, 1):
+        if number == 1:
+            yield line.format(key="key", cells=heading(pipeline.unit, level))
+        yield line.format(key=key, cells=table_row(number, last, incident, level))
+    if whole_site := pipeline.status.latest if by_key else last:
+        yield ""
+        yield from summary(whole_site, pipeline.incidents(), pipeline.unit, level, on_terminal)
 
 
 def _alert(incidents: Iterable[Incident]) -> Incident | None:

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from scipy import stats
@@ -166,6 +167,17 @@ def test_a_slow_pipe_is_shown_row_by_row():
             assert json.loads(process.stdout.readline())["count"] == count
         process.stdin.close()
         assert process.wait() == 0
+
+
+def test_a_slow_pipes_table_is_shown_row_by_row():
+    with running("watch", "-", stdin=subprocess.PIPE) as process:
+        print(7, file=process.stdin, flush=True)
+        assert [process.stdout.readline().split()[:2] for _ in range(2)] == [["time", "visits"], ["1", "7"]]
+
+
+def test_a_watch_outlasts_a_full_disk_under_its_output():
+    with Path("/dev/full").open("w") as full, running("watch", "-", stdin=subprocess.PIPE, stdout=full) as process:
+        assert (process.communicate("7\n4\n")[1], process.returncode) == ("", 0)
 
 
 def test_a_config_file_holds_any_option_and_the_command_line_outranks_it(tmp_path):
