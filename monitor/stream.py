@@ -5,11 +5,11 @@ import os
 from ast import literal_eval
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -39,7 +39,7 @@ _KEPT_PERIODS = 24  # in memory, where the state file has the rest
 _logger = logging.getLogger("visitmon")
 
 
-class Stream:
+class Stream(AbstractContextManager["Stream"]):
     """Counts events by key, and follows each key and their total. Use it from one thread.
 
     `path` is a state file to resume from and commit to. A period closes once `grace` has passed since its end.
@@ -84,12 +84,11 @@ class Stream:
             self.close()
             raise
         self._pipeline.kept_periods = _KEPT_PERIODS if store else self._pipeline.kept_periods
-        self.checkpoint: Any = literal_eval(
-            stored.get(_CHECKPOINT, b"None").decode()
-        )  # what the last committed `advance` was given
+        # What the last committed `advance` was given.
+        self.checkpoint: Any = literal_eval(stored.get(_CHECKPOINT, b"None").decode())
         self._open = {(each.id, each.severity) for each in self._pipeline.log.open}
         self._untold: dict[str, Incident] = {}
-        self._follow_keys()
+        recorder.follow(self._keys())
 
     def record(self, time: Time, key: str | None = None) -> None:
         """One event. With no key, it counts only toward the total."""
@@ -131,7 +130,7 @@ class Stream:
         if late := recorder.too_late - was_too_late:
             _logger.warning("%d events came too late to be counted, and %d in all", late, recorder.too_late)
         if pipeline.table.closed != was_closed:
-            self._follow_keys()
+            recorder.follow(self._keys())
         self.checkpoint, incidents, self._untold = literal_eval(literal), list(self._untold.values()), {}
         return incidents
 
@@ -152,11 +151,9 @@ class Stream:
         if id not in table.keys or not table.begun:
             raise KeyError(f"no event{'' if key is None else f' of {key!r}'} has been counted; `advance` counts them")
         if table.first_index("count", id, table.closed) < table.closed:
-            reading, count = (
-                models.reading("count", id, table.closed - 1),
-                table.observation("count", id, table.closed - 1).count,
-            )
-            return reading if reading.count == count else replace(reading, count=count)  # a late event has come
+            reading = models.reading("count", id, table.closed - 1)
+            count = table.observation("count", id, table.closed - 1).count
+            return replace(reading, count=count)  # late events may have changed it
         return models.preview("count", id, table.begun - 1)
 
     def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
@@ -175,9 +172,6 @@ class Stream:
         if self._database:
             self._database.close()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
         self.close()
 
@@ -185,9 +179,6 @@ class Stream:
         table = self._pipeline.table
         ids = [*self._pipeline.followed_keys, *table.totals(table.closed, table.begun).key.tolist()]
         return {table.keys[id].name: id for id in ids}
-
-    def _follow_keys(self) -> None:
-        self._recorder.follow(self._keys())
 
     def _offset(self, now: Time) -> int:
         """Periods follow the clock that `now` is on. Whether that has a zone is settled by the first."""

@@ -4,9 +4,9 @@ import os
 import sqlite3
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"VMON")
@@ -30,54 +30,65 @@ class StateError(ValueError):
     """A state file cannot be used. It is left as it was."""
 
 
-class Database:
-    """One state file. It has one writer at a time, and any readers, who may still plan events."""
+class Database(ExitStack):
+    """One state file, open until it is closed. It has one writer at a time, and any readers, who may plan events."""
 
     def __init__(self, path: Path, *, write: bool) -> None:
+        super().__init__()
         self.path = path
-        self.writable = write
         self.is_copy = False  # of an older format, which a reader upgrades in memory
-        with ExitStack() as held, self._explained():
-            if write:
-                self._lock(path, held)
-                os.close(os.open(path, os.O_CREAT | os.O_RDWR, self._mode()))
-            elif not path.exists():
-                raise StateError(f"{path}: no such state file; name a source to start one")
-            # Even a reader opens it for writing where it may, since it may have to roll back what a killed writer left.
-            self._connection = self._connect(f"{path.resolve().as_uri()}?mode=rw", held)
-            if (version := self._checked_version()) < FORMAT_VERSION:
-                self._upgrade(version, held)
-            self._held = held.pop_all()
+        try:
+            with self._explained():
+                self._open(write)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, write: bool) -> None:
+        if write:
+            self._lock()
+            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, self._mode()))
+        elif not self.path.exists():
+            raise StateError(f"{self.path}: no such state file; name a source to start one")
+        # Even a reader opens it for writing where it may, since it may have to roll back what a killed writer left.
+        self._connection = self._connect(f"{self.path.resolve().as_uri()}?mode=rw")
+        if (version := self._checked_version(write)) == FORMAT_VERSION:
+            return
+        if not write:
+            copy = self._connect(":memory:")
+            self._connection.backup(copy)
+            self._connection, self.is_copy = copy, True
+        elif self.path.stat().st_uid == os.geteuid():
+            self.path.chmod(self._mode())
+        self._upgrade(version)
 
     def _mode(self) -> int:
         """Only its owner may read it, and its group too where the folder is set up to be shared."""
         return 0o640 if self.path.resolve().parent.stat().st_mode & stat.S_ISGID else 0o600
 
-    @staticmethod
-    def _connect(address: str, held: ExitStack) -> sqlite3.Connection:
+    def _connect(self, address: str) -> sqlite3.Connection:
         connection = sqlite3.connect(
             address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
-        held.callback(connection.close)
-        return connection
+        return self.enter_context(closing(connection))
 
-    @staticmethod
-    def _lock(path: Path, held: ExitStack) -> None:
+    def _lock(self) -> None:
         from filelock import FileLock, Timeout
 
+        path = self.path
         if not path.resolve().parent.is_dir():
             raise StateError(f"{path}: its folder does not exist")
         try:
-            held.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False))
+            self.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False))
         except Timeout:
             raise StateError(
                 f"{path}: another visitmon is writing to it; without sources you can still read it"
             ) from None
 
-    def _checked_version(self) -> int:
+    def _checked_version(self, write: bool) -> int:
         """0 for an empty file."""
         [(application,)], [(version,)] = self.rows("PRAGMA application_id"), self.rows("PRAGMA user_version")
-        if not application and not self.rows("SELECT 1 FROM sqlite_master") and self.writable:
+        if not application and not self.rows("SELECT 1 FROM sqlite_master") and write:
             return 0
         if application != _APPLICATION_ID:
             raise StateError(f"{self.path}: not a visitmon state file")
@@ -87,13 +98,7 @@ class Database:
             raise StateError(f"{self.path}: the state file is damaged; restore it from a backup, or start a new one")
         return int(version)
 
-    def _upgrade(self, version: int, held: ExitStack) -> None:
-        if not self.writable:
-            copy = self._connect(":memory:", held)
-            self._connection.backup(copy)
-            self._connection, self.is_copy = copy, True
-        elif self.path.stat().st_uid == os.geteuid():
-            self.path.chmod(self._mode())
+    def _upgrade(self, version: int) -> None:
         with self.transaction():
             if version == 1:
                 from monitor.store.format_1 import upgrade
@@ -123,7 +128,7 @@ class Database:
             yield
             return
         with self._explained(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE" if self.writable else "BEGIN")
+            self._connection.execute("BEGIN IMMEDIATE")
             yield
 
     @contextmanager
@@ -133,15 +138,6 @@ class Database:
         except sqlite3.Error as error:
             problem = _PROBLEMS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "cannot use the state file")
             raise StateError(f"{self.path}: {problem} ({error})") from error
-
-    def close(self) -> None:
-        self._held.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 _PROBLEMS = {

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -19,11 +20,9 @@ from feeds.packing import pack_rows, unpack_keyed
 from feeds.periods import HOUR_SECONDS, format_period, parse_period
 from feeds.table import CountTable, Unsaved, starts_with_gaps
 from monitor.incidents.incident import Incident
+from monitor.models import Series, Snapshot
 from monitor.planned import PlannedEvent
 from monitor.store.database import TABLES, Database, StateError
-
-if TYPE_CHECKING:
-    from monitor.models import Series, Snapshot
 
 Settings = Mapping[str, object]
 
@@ -45,8 +44,6 @@ def settings_of(options: FeedOptions) -> Settings:
 
 def _digest(networks: Iterable[str]) -> list[str]:
     """No address is stored. So short a hash tells two lists apart, and fits too many addresses to give one away."""
-    from zlib import crc32
-
     return [f"(list {crc32(' '.join(sorted(set(networks))).encode()) & 0xFFFF:04x})"] if networks else []
 
 
@@ -67,7 +64,6 @@ class Store:
         }
         self.checkpoints: dict[str, bytes] = dict(database.rows("SELECT key, value FROM checkpoints"))
         self._staged: defaultdict[str, dict[object, tuple[object, ...] | None]] = defaultdict(dict)
-        self._snapshots_hold_until: int | None = None
 
     @property
     def period(self) -> timedelta:
@@ -93,15 +89,12 @@ class Store:
         """If it fails, all stays staged."""
         database = self.database
         with database.transaction():
-            if self._snapshots_hold_until is not None:
-                database.rows("DELETE FROM snapshots WHERE until > ?", self._snapshots_hold_until)
             for table, rows in self._staged.items():
                 first_column, marks = TABLES[table].split()[0], ",".join("?" * (TABLES[table].count(",") + 1))
                 deleted = [(key,) for key, row in rows.items() if row is None]
                 database.each(f"DELETE FROM {table} WHERE {first_column} = ?", deleted)
                 database.each(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", list(filter(None, rows.values())))
         self._staged.clear()
-        self._snapshots_hold_until = None
 
     def stage_settings(self, settings: Settings) -> None:
         self.require(settings)
@@ -111,15 +104,19 @@ class Store:
 
     def stage_checkpoints(self, changes: Changes) -> None:
         for key, value in changes.items():
-            if value != self.checkpoints.pop(key, None):
-                self.stage("checkpoints", key, *([] if value is None else [value]))
-            self.checkpoints |= {} if value is None else {key: value}
+            if value is None and key in self.checkpoints:
+                del self.checkpoints[key]
+                self.stage("checkpoints", key)
+            elif value is not None and value != self.checkpoints.get(key):
+                self.checkpoints[key] = value
+                self.stage("checkpoints", key, value)
 
     def load_table(self, table: CountTable) -> None:
         table.load = self._block
         for key, dimension, name, parent, first_seen in self.database.rows("SELECT * FROM keys"):
             table.keys[key] = Key(dimension, name.decode(errors="surrogatepass"), parent)
-            table.first_seen |= {} if first_seen is None else {key: first_seen}
+            if first_seen is not None:
+                table.first_seen[key] = first_seen
         query = (
             "SELECT start, coalesce(utc_offset, ?), iif(count IS NULL, 0, hours), metrics FROM counts ORDER BY start"
         )
@@ -163,9 +160,8 @@ class Store:
             self.stage("keys", key, dimension, name.encode(errors="surrogatepass"), parent, table.first_seen.get(key))
 
     def _read_block(self, start: int) -> Keyed | None:
-        for _, content in self._rows("keyed_counts", start):
-            return unpack_keyed(content)
-        return None
+        row = self._row("keyed_counts", start)
+        return unpack_keyed(row[1]) if row else None
 
     def incidents(self, clock: Clock) -> list[Incident]:
         """With their times as that clock shows them."""
@@ -183,23 +179,21 @@ class Store:
         for incident in changed:
             self.stage("incidents", incident.id, encode_incident(incident))
 
-    def snapshot(self, series: "Series") -> "Snapshot | None":
-        from monitor.models import Snapshot
+    def snapshot(self, series: Series) -> Snapshot | None:
+        row = self._row("snapshots", _name_of(series))
+        return Snapshot(*row[1:]) if row else None
 
-        found = [Snapshot(*row[1:]) for row in self._rows("snapshots", _name_of(series))]
-        limit = self._snapshots_hold_until
-        return next((each for each in found if limit is None or each.until <= limit), None)
-
-    def stage_snapshots(self, snapshots: "dict[Series, Snapshot | None]") -> None:
+    def stage_snapshots(self, snapshots: dict[Series, Snapshot | None]) -> None:
         """It empties them."""
         for series, snapshot in snapshots.items():
             self.stage("snapshots", _name_of(series), *(snapshot or ()))
         snapshots.clear()
 
     def drop_snapshots_after(self, time: int) -> None:
-        limit = self._snapshots_hold_until
-        self._snapshots_hold_until = time if limit is None else min(limit, time)
-        self._staged["snapshots"] = dict.fromkeys(self._staged["snapshots"])
+        """And all that are still staged, which costs only the time to make them again."""
+        stored = [name for (name,) in self.database.rows("SELECT series FROM snapshots WHERE until > ?", time)]
+        for name in [*stored, *self._staged["snapshots"]]:
+            self.stage("snapshots", name)
 
     def planned(self) -> list[PlannedEvent]:
         return [
@@ -220,14 +214,15 @@ class Store:
         else:
             self.database.rows("DELETE FROM planned WHERE number = ?", event.number)
 
-    def _rows(self, table: str, key: object) -> list[Any]:
-        """The row with that first column, if any, staged or stored."""
+    def _row(self, table: str, key: object) -> Any:
+        """The row with that first column, staged or stored, or else None."""
         if key in self._staged[table]:
-            return list(filter(None, [self._staged[table][key]]))
-        return self.database.rows(f"SELECT * FROM {table} WHERE {TABLES[table].split()[0]} = ?", key)
+            return self._staged[table][key]
+        rows = self.database.rows(f"SELECT * FROM {table} WHERE {TABLES[table].split()[0]} = ?", key)
+        return rows[0] if rows else None
 
 
-def _name_of(series: "Series") -> str:
+def _name_of(series: Series) -> str:
     return f"{series[0]} {series[1]}"
 
 

@@ -1,9 +1,10 @@
 """A monitor of one series, for ingestion code that must survive a restart."""
 
 import os
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import Self, SupportsFloat
+from typing import SupportsFloat
 
 from feeds.batch import SITE
 from feeds.count_periods import CountAggregator
@@ -18,7 +19,7 @@ from monitor.store.database import Database
 from monitor.store.store import Store
 
 
-class StoredMonitor:
+class StoredMonitor(AbstractContextManager["StoredMonitor"]):
     """Writes each count to a state file before it reaches `monitor`, and resumes from that file.
 
     `like` is a monitor that has seen nothing yet, and gives the prior, model, period, sensitivity and holidays.
@@ -71,9 +72,6 @@ class StoredMonitor:
 
     def close(self) -> None:
         self._database.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
