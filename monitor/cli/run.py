@@ -1,7 +1,6 @@
 """One run of a command: its settings, turned into a feed, a pipeline and whatever they hold open."""
 
 import signal
-import sys
 from collections import deque
 from contextlib import ExitStack
 from dataclasses import replace
@@ -54,7 +53,6 @@ class Run(ExitStack):
     def exit_if_cut_short(self) -> None:
         """A script must not take part of a result for the whole."""
         if self._signal:
-            sys.stdout.flush()
             raise click.exceptions.Exit(128 + self._signal)
 
     @property

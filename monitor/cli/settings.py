@@ -44,7 +44,7 @@ class Settings:
     notify_from: "Severity" = "warning"
 
     rate: float | None = None
-    average: float = 0.0
+    average: float = 600
     seed: int | None = None
     spike: "tuple[Incident, ...]" = ()
     outage: "tuple[Incident, ...]" = ()

@@ -56,15 +56,10 @@ class Announcer:
         is_blind = any(each.kind == "blind" for each in log.open)
 
         def is_news(incident: Incident) -> bool:
+            was_missed = bool(until and incident.raised and incident.raised > until)
             if incident.is_open:  # what was going on when a stale source ended is old history
-                return (
-                    incident.kind == "blind"
-                    or not is_blind
-                    or bool(until and incident.raised and incident.raised > until)
-                )
-            if not (until and newest and incident.raised and incident.end):
-                return False
-            return incident.raised > until and incident.end > newest - WEEK
+                return was_missed or incident.kind == "blind" or not is_blind
+            return was_missed and bool(newest and incident.end and incident.end > newest - WEEK)
 
         return [each for each in log if each.id in told or is_news(each)]
 

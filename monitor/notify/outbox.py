@@ -39,12 +39,10 @@ class Outbox:
         self._note = note
         self._in_flight: dict[Target, tuple[int, Future[str | None]]] = {}
         # By number, in order. A delivered opening stays until its end is delivered too.
-        self._deliveries = {
-            number: Delivery(target, event, decode_incident(incident), attempts, due)
-            for number, target, event, incident, attempts, due in (
-                store.database.rows("SELECT * FROM deliveries ORDER BY number") if store else ()
-            )
-        }
+        self._deliveries: dict[int, Delivery] = {}
+        stored = store.database.rows("SELECT * FROM deliveries ORDER BY number") if store else []
+        for number, target, event, incident, attempts, due in stored:
+            self._deliveries[number] = Delivery(target, event, decode_incident(incident), attempts, due)
 
     def told(self) -> dict[tuple[str, str], Incident]:
         """The incidents that each target knows, or is about to know, as open. By the incident's id and the target."""
@@ -58,7 +56,7 @@ class Outbox:
 
     def pump(self) -> None:
         """Record the attempts that have finished, and start those that are due. Never waits."""
-        for target in self.targets if self._deliveries else ():
+        for target in self.targets:
             self._record(target)
             self._start(target)
 
@@ -78,7 +76,9 @@ class Outbox:
 
     def _start(self, target: Target) -> None:
         """Its oldest message, so that an end never overtakes its opening."""
-        for number, delivery in () if target in self._in_flight else self._deliveries.items():
+        if target in self._in_flight:
+            return
+        for number, delivery in self._deliveries.items():
             if delivery.target == target.key and delivery.due is not None:
                 # A retry that is further off than any pause was set by a clock that was wrong.
                 if not 0 < delivery.due - time.time() <= _LONGEST_PAUSE_SECONDS:

@@ -57,9 +57,9 @@ class Writer:
         if not self._follows or now is None or (urgent and not self._failing):
             return True
         is_overdue = self._last is None or abs(now.timestamp() - self._last) >= _IDLE_SECONDS
-        return (is_overdue and not self._failing) or (
-            (self._has_news or is_overdue) and time.monotonic() >= self._rested_at
-        )
+        if is_overdue and not self._failing:
+            return True
+        return (is_overdue or self._has_news) and time.monotonic() >= self._rested_at
 
     def commit(self, stage: Callable[[], None], now: datetime | None, period: timedelta) -> None:
         """`now` is given when live."""
@@ -73,11 +73,11 @@ class Writer:
         patience = _WATCH_PATIENCE_SECONDS if self._follows else min(pace, max(2 * period.total_seconds(), 7200))
         self._store.stage_checkpoints({_HEARTBEAT: msgspec.json.encode(Heartbeat(now.timestamp(), patience))})
         self._last, self._has_news = now.timestamp(), False
-        self.flush()
+        self._try_commit()
         rest = _RETRY_SECONDS if self._failing else max(_BUSY_SECONDS, (time.monotonic() - began) / _SHARE_OF_TIME)
         self._rested_at = time.monotonic() + rest
 
-    def flush(self) -> None:
+    def _try_commit(self) -> None:
         try:
             self._store.commit()
         except StateError as error:
