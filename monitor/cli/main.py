@@ -63,7 +63,9 @@ def _run() -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception as error:
-        if context.invoked_subcommand == "check":  # to Nagios, 1 and 2 would mean an incident
+        # A mistake before the command's name stops click from getting that far.
+        command = context.invoked_subcommand or next((word for word in sys.argv if word in visitmon.commands), None)
+        if command == "check":  # to Nagios, 1 and 2 would mean an incident
             print(Verdict(UNKNOWN, _explain(error)))
             return UNKNOWN
         if isinstance(error, BrokenPipeError):  # whoever read the output has seen enough

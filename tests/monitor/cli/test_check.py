@@ -44,6 +44,11 @@ def test_whatever_goes_wrong_is_a_three(tmp_path, arguments, words):
     assert (done.returncode, done.stdout.startswith("VISITMON UNKNOWN"), words in done.stdout) == (3, True, True)
 
 
+def test_a_missing_config_file_before_the_command_is_a_three_too(tmp_path):
+    done = visitmon("--config", "absent.toml", "check", cwd=tmp_path)
+    assert (done.returncode, done.stdout.startswith("VISITMON UNKNOWN")) == (3, True)
+
+
 def test_one_message_opens_an_incident_and_one_ends_it_across_runs_and_failures(tmp_path):
     path, state = tmp_path / "a.csv", tmp_path / "state.db"
     history = [*USUAL[:300], 0, 0, *USUAL[300:], 0]  # the first outage is over, and is not announced
