@@ -32,6 +32,12 @@ config_option = click.option(
 )
 
 
+def _one_metric(context: click.Context, _: click.Parameter, metrics: tuple[str, ...]) -> str | None:
+    if len(metrics) > 1:
+        raise click.BadParameter("give it once: one series leads, and failures are watched whichever it is")
+    return metrics[0] if metrics else None
+
+
 clock_options = together(
     click.option("--every", type=values.PERIOD, help="Length of a period: 5m, 1h, 1d.  [default: 1h, or a file's own]"),
     click.option("--tz", type=values.ZONE, help="The zone shown, and the zone of times without one."),
@@ -41,7 +47,13 @@ source_options = together(
     click.argument("sources", nargs=-1, metavar="SOURCE...", type=click.Path(allow_dash=True, readable=False)),
     click.option("--state", type=click.Path(dir_okay=False, path_type=Path), help="Keep history in this file."),
     clock_options,
-    click.option("--metric", type=click.Choice(get_args(Metric)), help="Logs: what to count.  [default: pages]"),
+    click.option(
+        "--metric",
+        type=click.Choice(get_args(Metric)),
+        multiple=True,
+        callback=_one_metric,
+        help="Logs: what to count.  [default: pages]",
+    ),
     click.option("--path", multiple=True, metavar="GLOB", help="Logs: count only these paths. Repeatable."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Logs: leave out these paths. Repeatable."),
     click.option("--host", multiple=True, metavar="GLOB", help="Logs: count only these hosts. Repeatable."),

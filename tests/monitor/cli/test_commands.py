@@ -169,6 +169,10 @@ def test_a_slow_pipe_is_shown_row_by_row():
         assert process.wait() == 0
 
 
+def test_a_second_metric_is_refused():
+    assert "give it once" in refusal_of("count", "-", "--metric", "pages", "--metric", "errors", input="7\n")
+
+
 def test_a_slow_pipes_table_is_shown_row_by_row():
     with running("watch", "-", stdin=subprocess.PIPE) as process:
         print(7, file=process.stdin, flush=True)
