@@ -110,8 +110,8 @@ TEXT_FORMATS = (
     Format(
         "Heroku",
         '2026-03-17T10:01:00.123456+00:00 heroku[router]: at=info method=GET path="/a" host=example.com request_id=1f '
-        'fwd="192.0.2.1" dyno=web.1 connect=1ms service=4ms status=200 bytes=512',
-        rf'{TIME} .*?at=.*?method=(?P<method>\S+) path="?(?P<path>[^" ]*)"? host=(?P<host>\S+) '
+        'fwd="192.0.2.1" dyno=web.1 connect=1ms service=4ms status=200 bytes=512 protocol=http2.0 tls=true',
+        rf'{TIME} .*?at=.*?method=(?P<method>\S+) path="?(?P<path>[^"]*)"? host=(?P<host>\S+) '
         rf'.*?fwd="?(?P<client>[^" ]*).*? service=(?P<took>\d*)\w* status=(?P<status>\d{{3}}|)(?: |$)',
         sign=" fwd=",
         tick=1e-3,

@@ -274,6 +274,8 @@ def test_herokus_lines_may_be_drained_or_errors_and_need_no_quotes(start, forwar
     assert fields(served) == [200, "/a", "192.0.2.1", None, None, "example.com", 0.25]
     assert fields(crashed) == [503, "/a", "192.0.2.1", None, None, "example.com", None]
     assert first(crashed.replace("status=503", "status="))["status"] == 0
+    spaced = "/a host=b.example fwd=1 service=1ms status=500 "  # Router 2.0 writes a path's spaces as they are
+    assert fields(served.replace("/a?", f"{spaced}?")) == [200, spaced, "192.0.2.1", None, None, "example.com", 0.25]
 
 
 def test_an_apps_own_lines_in_a_heroku_drain_are_messages():
