@@ -40,11 +40,17 @@ def against_usual(observed: int, visitors: float, excess: float, periods: float,
     return Cost(observed, usual, *_bounds(usual, variance))
 
 
-def of_failures(observed: int, failed: int, visit: Visit) -> Cost:
-    """The log shows who came, so it is mostly the length of their visits that is in doubt."""
-    lost = failed * visit.mean
-    low, high = _bounds(lost, failed * (visit.variance + _UNSEEN * visit.mean**2) + (_VIEWS_DOUBT * lost) ** 2)
-    return Cost(observed, observed + lost, observed + low, observed + high)
+def of_failures(observed: int, failed: int, errors: int | None, visit: Visit) -> Cost:
+    """The log shows who came, so it is mostly the length of their visits that is in doubt.
+
+    Where many were served too, `errors` is how many requests failed, since those who tried again lost only that many.
+    """
+    whole_visits = failed * visit.mean
+    fewest = whole_visits if errors is None else min(max(errors, failed), whole_visits)
+    chance = failed * (visit.variance + _UNSEEN * visit.mean**2)
+    low = _bounds(fewest, chance + (_VIEWS_DOUBT * fewest) ** 2)[0]
+    high = _bounds(whole_visits, chance + (_VIEWS_DOUBT * whole_visits) ** 2)[1]
+    return Cost(observed, observed + (fewest + whole_visits) / 2, observed + low, observed + high)
 
 
 def _bounds(mean: float, variance: float) -> tuple[float, float]:

@@ -128,12 +128,14 @@ class Wording:
         common = [str(status) for status, count in statuses.most_common(2) if count >= 0.2 * statuses.total()]
         error = " or ".join(common) or "an error"
         got = f"{failed:,} of {plural(visitors, 'visitor')} got {error} {self._when(case)}"
-        if not can_be_added(failed, served := counts[SESSIONS]):
+        if is_partial := not can_be_added(failed, served := counts[SESSIONS]):
             others = f"{served:,} {'was' if served == 1 else 'were'} served a page"
             got = f"{plural(failed, 'visitor')} got {error} {self._when(case)}, and {others}"
         visit = Visit.at(places, case.key)
         anyway = places.usual(FAILURE_SHARE, case.key) * visitors
-        cost = of_failures(counts[ACTIVE], round(max(failed - anyway, 0)), visit)
+        cost = of_failures(
+            counts[ACTIVE], round(max(failed - anyway, 0)), counts[ERRORS] if is_partial else None, visit
+        )
         is_known = self._state.places.hours.item(0) > 168 and dimension_of(case.key) in ("site", "host")
         if is_known and failed > 0.9 * visitors:
             # An outage keeps some visitors away unseen, but in a crowd far more than the usual ones were seen.

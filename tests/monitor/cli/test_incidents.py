@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from tests.support import HOUR, even_log, log_line, output_of, refusal_of, rows_of, visitmon
+from tests.support import HOUR, START, even_log, log_line, output_of, refusal_of, rows_of, visitmon
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +105,19 @@ def test_sections_within_one_language_each_have_their_own_fault(tmp_path):
     shop, docs, blog = incidents_of(log)
     assert [each["where"] for each in (shop, docs, blog)] == ["/en/shop", "/en/docs", "/en/blog"]
     assert "got 500 in" in shop["message"] and "got 404 in" in docs["message"] and blog["kind"] == "slow"
+
+
+@pytest.mark.parametrize("fails_for", ["some requests", "some visitors"])
+def test_the_cost_of_a_partial_failure_holds_the_views_that_failed(tmp_path, fails_for):
+    random, lines, lost = np.random.default_rng(1), [], 0
+    for visitor in range(6000):
+        is_unlucky = random.random() < 0.4
+        for view in range(random.geometric(1 / 3)):
+            is_hit = is_unlucky if fails_for == "some visitors" else random.random() < 0.4
+            lost += (failed := 5000 <= visitor < 5600 and is_hit)
+            time = START + HOUR * (visitor / 200 + view / 900 + random.random() / 900)
+            lines.append(log_line(time, f"/?page={view}", f"2001:db8::{visitor:x}", status=500 if failed else 200))
+    (log := tmp_path / "access.log").write_text("".join(lines))
+    [failing] = incidents_of(log)
+    assert failing["lost_low"] < lost < failing["lost_high"]
+    assert failing["lost"] == pytest.approx(lost, rel=0.4)
