@@ -22,7 +22,8 @@ _UNREST = 1.5  # far from the baseline, counts are less predictable
 _FADE = 0.85  # of a correction, with each hour ahead
 _FAR_EXCESS = 1.1  # times the baseline's, once the correction has faded
 _DRIFT = 0.04  # of the excess, for each unit of persistence and each day ahead
-_BURST_ALLOWANCE = 1.25  # persistence is measured on clipped counts, but a total takes bursts in full
+# Persistence is measured on clipped counts, but a total takes bursts in full. Of days, the level drifts meanwhile too.
+_HOURS_ALLOWANCE, _DAYS_ALLOWANCE = 1.25, 2.0
 _FORGET_HOURS = 4.0 * WEEK_HOURS
 # How much of a forecast's variance is uncertainty about the rate: the part that carries over, and the rhythm's error.
 # It is up to twice that where the variance is below `_SHARP`, since counts then resolve finer movements.
@@ -156,8 +157,9 @@ class AdaptiveModel:
             return Outlook(periods, exact.predictive(sum(span.hours for span in spans)))
         means, excesses = np.array([(e.moving.mean, e.moving.excess) for e in expected]).T
         # Errors that persist add up faster than independent ones: by the measured factor over 24 hours or 4 days.
-        power = math.log(len(spans), 24 if spans[0].whole < 23.0 else 4)
-        shared = min(max(_BURST_ALLOWANCE * self.baseline.persistence, 1.0) ** power, len(spans))
+        allowance, measured_over = (_HOURS_ALLOWANCE, 24) if spans[0].whole < 23.0 else (_DAYS_ALLOWANCE, 4)
+        power = math.log(len(spans), measured_over)
+        shared = min(max(allowance * self.baseline.persistence, 1.0) ** power, len(spans))
         total = float(means.sum())
         excess = (shared * float((means + excesses * means**2).sum()) - total) / total**2
         excess, ceiling = min(max(excess, 1e-18), MOST_EXCESS), sum(e.moving.ceiling for e in expected)
