@@ -183,9 +183,9 @@ class Aggregator(ABC):
                 yield index, rows.take(slice(start, end))
 
     def _added_to_block(self, index: int, rows: Rows) -> Keyed:
-        old, rows = self.table.keyed(index), rows.take(rows.key != SITE)
-        block = Keyed.summed(np.concatenate((old.key, rows.key)), np.vstack((old.values, rows.values)))
-        return Keyed(block.key, np.maximum(block.values, 0))  # what is taken back may never have been kept
+        key, values = Keyed.summed(rows.key, rows.values).plus(self.table.keyed(index))
+        first = key.searchsorted(SITE, "right")
+        return Keyed(key[first:], np.maximum(values[first:], 0))  # what is taken back may never have been kept
 
     def _name_keys(self, batch: Batch, keys: Ints) -> None:
         table = self.table

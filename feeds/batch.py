@@ -114,6 +114,9 @@ class Keyed(NamedTuple):
         starts = changes(key)
         return cls(key[starts], summed(order, starts, values))
 
+    def plus(self, other: Self) -> Self:
+        return self.summed(*map(np.concatenate, zip(self, other, strict=True))) if len(other.key) else self
+
     def of(self, keys: Ints) -> Ints:
         """A row for each of those keys."""
         if not len(self.key):

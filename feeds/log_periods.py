@@ -69,9 +69,10 @@ class LogAggregator(Aggregator):
         batch = batch if isinstance(batch, LogBatch) else LogBatch(blind=batch.blind)
         # A pipe's backlog may take some seconds to follow a machine's waking.
         longest_step = MINUTE_SECONDS if batch.piped else LONGEST_STEP_SECONDS
+        stragglers = self._are_stragglers(batch)
         if now := self._read_clock(batch, batch.lines and batch.lines[1], longest_step):
-            self._follow_arrivals(batch, now, revision)
-        elif self._is_late(batch) and (self.progress.complete or 0) > self.heard_until:
+            self._follow_arrivals(batch, now, stragglers, revision)
+        elif self._is_late(batch) and not stragglers and (self.progress.complete or 0) > self.heard_until:
             self._reopen(revision)
         if batch.lost or batch.blind:
             self._watching = False
@@ -89,7 +90,7 @@ class LogAggregator(Aggregator):
         if batch.rows is not None and self._controls.whole_site:
             self._keep_evidence(batch.rows.in_order(), was_complete, revision)
 
-    def _follow_arrivals(self, batch: LogBatch, now: datetime, revision: Revision) -> None:
+    def _follow_arrivals(self, batch: LogBatch, now: datetime, stragglers: bool, revision: Revision) -> None:
         """Learn how late the lines come, and take back a silence that they, or the clock, show to be none."""
         progress, arrivals = self.progress, self.progress.arrivals
         newest, checked = arrivals.newest, arrivals.checked
@@ -101,7 +102,7 @@ class LogAggregator(Aggregator):
             arrivals.learn_shift(ahead, sure=is_fresh or batch.piped)
             checked = arrivals.checked = checked and checked + arrivals.shift - shift
         present = self.present = self._on_data_clock(now)
-        learns = not (self._in_backlog or self.wall_clock.jumped or progress.blind or self._are_stragglers(batch))
+        learns = not (self._in_backlog or self.wall_clock.jumped or progress.blind or stragglers)
         progress.logs.observe(batch.lines_by_log, present, learns=learns)
         if newest is None or progress.complete is None:
             return
@@ -110,9 +111,8 @@ class LogAggregator(Aggregator):
             newest = arrivals.newest = present  # a run that was not live could not tell a line dated in the future
         if learns and batch.lines and batch.lines[1] > newest:
             arrivals.observe(max(batch.lines[0], newest), present)
-        if (
-            self._is_late(batch) or present < progress.complete - _CLOCK_SLACK_SECONDS
-        ) and progress.complete > self.heard_until:
+        was_ahead = present < progress.complete - _CLOCK_SLACK_SECONDS
+        if (was_ahead or (self._is_late(batch) and not stragglers)) and progress.complete > self.heard_until:
             self._reopen(revision)
         elif went_back and progress.blind:
             revision.reopened = progress.complete
@@ -122,7 +122,7 @@ class LogAggregator(Aggregator):
         newest, complete = self.progress.arrivals.newest, self.progress.complete
         if not batch.lines or newest is None or complete is None or batch.lines[1] <= newest:
             return False
-        return max(batch.lines[0], newest) < complete - MINUTE_SECONDS and not self._are_stragglers(batch)
+        return max(batch.lines[0], newest) < complete - MINUTE_SECONDS
 
     def _are_stragglers(self, batch: LogBatch) -> bool:
         """Requests that hung in an outage are logged long after their times, and do not show the log to be late."""

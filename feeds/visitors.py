@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from feeds.batch import UNKNOWN, Keyed, Rows
 from feeds.errors import FeedError
 from feeds.feed import Changes
@@ -36,9 +34,7 @@ class Visitors:
                 )
             table.site[index, column] = UNKNOWN
             return
-        if old := self._seen.get(start):
-            rows = Rows(rows.time, np.concatenate((old.key, rows.key)), np.vstack((old.values, rows.values)))
-        seen = Keyed.summed(rows.key, rows.values)
+        seen = Keyed.summed(rows.key, rows.values).plus(self._seen.get(start) or Keyed.empty(1))
         self._seen[start] = seen = seen.take(seen.values[:, 0] > 0)
         self._changed.add(start)
         table.site[index, column] = len(seen.key)

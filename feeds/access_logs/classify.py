@@ -124,7 +124,7 @@ def _details(lines: Lines, agents: Coded, rows: Columns, key: int | None, texts:
     took, posts = lines.field("took"), lines.requests.holds(lambda each: each.str.starts_with("POST "))
     return places(lines.paths, rows["page"], rows["host"], key, texts) | {
         "referrer": key_ids(lines.referrers, "referrer", key, texts),
-        "agent": key_ids(names, "machine", key, texts),
+        "agent": key_ids(names.merged(), "machine", key, texts),
         "took": took.spread(took.texts.cast(pl.Float32)),
         "post": posts,
         "denied": _failed_logins(lines.paths, rows["status"], np.flatnonzero(posts)),

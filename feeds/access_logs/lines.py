@@ -83,8 +83,10 @@ class Lines:
     @cached_property
     def hosts(self) -> Coded:
         """In lower case, and without the port."""
-        hosts = self.field("host").map(
-            lambda texts: _names(texts.zip_with(texts.str.contains("://", literal=True), "http://" + texts), "")
+        hosts = (
+            self.field("host")
+            .merged()
+            .map(lambda texts: _names(texts.zip_with(texts.str.contains("://", literal=True), "http://" + texts), ""))
         )
         return Coded(either(hosts.texts, self._site.lower()), hosts.codes) if self._site else hosts
 
@@ -92,7 +94,7 @@ class Lines:
     def referrers(self) -> Coded:
         """The referring sites' hosts."""
         urls = self.field("referrer").map(lambda texts: texts.str.extract(_UP_TO_THE_PATH, 0))
-        return Coded.of(urls.texts).take(urls.codes).map(lambda sites: _names(sites, r"(?i-u:www\.)?"))
+        return urls.merged().map(lambda sites: _names(sites, r"(?i-u:www\.)?"))
 
 
 def _without_sites(requests: pl.Series) -> pl.Series:

@@ -37,6 +37,11 @@ class Coded:
     def map(self, function: Callable[[pl.Series], pl.Series]) -> "Coded":
         return Coded(function(self.texts), self.codes) if self.texts.count() else self
 
+    def merged(self) -> "Coded":
+        """With each text about once again, where `map` has made many of them the same."""
+        few = Coded.of(self.texts)
+        return Coded(few.texts, few.codes.take(self.codes))
+
     def spread(self, values: pl.Series | NDArray[Any]) -> NDArray[Any]:
         """From a value for each text, to one for each row."""
         return (values.to_numpy() if isinstance(values, pl.Series) else values).take(self.codes)

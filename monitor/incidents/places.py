@@ -109,7 +109,8 @@ class Places(Struct):
         # A login path may have no visitors, and still need its usual rate of failed logins.
         usual = _INCUMBENCY * self.shares.mean[[VISITOR_RATE, DENIED_RATE]].sum(axis=0)
         rates = dict(zip(self.keys.tolist(), usual.tolist(), strict=True))
-        lately = lately.take((counts := lately.values[:, SESSIONS] + lately.values[:, DENIED]) >= _LEAST_VISITORS)
+        counts = lately.values[:, SESSIONS] + lately.values[:, DENIED]
+        lately = lately.take(counts >= _LEAST_VISITORS)
         visitors = dict(zip(lately.key.tolist(), lately.values[:, SESSIONS].tolist(), strict=True))
         for key, count in zip(visitors, counts[counts >= _LEAST_VISITORS].tolist(), strict=True):
             if key not in rates and key in table.keys and dimension_of(key) in MOST_FOLLOWED:
@@ -131,7 +132,8 @@ class Places(Struct):
     def follow(self, table: CountTable, wanted: set[int]) -> Ints:
         """Follow just those, and the places that hold them. Returns each one's old column, or -1."""
         keys = sorted({SITE, *(each for key in wanted for each in lineage(table, key))})
-        columns = np.array([-1 if (column := self.column(key)) is None else column for key in keys])
+        old = {key: column for column, key in enumerate(self.keys.tolist())}
+        columns = np.array([old.get(key, -1) for key in keys])
         self.keys = np.array(keys)
         self.parents = self.keys.searchsorted([parent_of(table, key) for key in keys])
         self.shares, self.hours = self.shares.rearranged(columns), self.hours[columns] * (columns >= 0)
