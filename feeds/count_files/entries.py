@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -226,7 +227,8 @@ def _keys(body: Table, column: int | None) -> tuple[Ints, dict[int, Key]]:
         return np.full(len(body.lines), SITE), {}
     codes, distinct = pd.factorize(body.columns[column])
     check_limit(body.source, len(distinct), MAX_KEYS, "keys")
-    labels = [re.sub(r"^'(?=[-+=@])", "", cell.strip()) for cell in distinct]  # as guarded for a spreadsheet
+    labels = [unicodedata.normalize("NFC", cell.strip()) for cell in distinct]  # macOS writes é as e and an accent
+    labels = [re.sub(r"^'(?=[-+=@])", "", label) for label in labels]  # as guarded for a spreadsheet
     ids = [key_id(label) if label else SITE for label in labels]
     return np.array(ids)[codes], {each: Key("key", label) for each, label in zip(ids, labels, strict=True) if label}
 

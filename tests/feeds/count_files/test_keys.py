@@ -63,3 +63,8 @@ def test_an_export_that_is_cut_into_pages_within_an_hour_loses_no_key(read, coun
     assert by_key(*pages, by="tenant") == {"": [10, 6 + count, 8], "acme": [5, 6, 8], "007": [5, count, 0]}
     with pytest.raises(FeedError, match="--sum"):
         by_key(*pages)
+
+
+def test_a_key_in_two_unicode_forms_is_one_key(read):
+    path = read.save(f"time,shop,count\n{TIMES[0]},caf\u00e9,5\n{TIMES[1]},cafe\u0301,6\n")
+    assert by_key(path, by="shop") == {"": [5, 6], "caf\u00e9": [5, 6]}
