@@ -108,10 +108,33 @@ def tables_in(grid: Table) -> Iterator[Table]:
         if not below or below[2] == usual:
             yield _table(top, header, first, ())
     dates: tuple[str, ...] = ()
+    previous = None
     for header, end in pairwise([*headers, len(grid.lines)]):
         comments = " ".join(cell for cell in grid.columns[0][max(header - 10, 0) : header] if cell.startswith("#"))
         dates = tuple(re.findall(r"\b20\d{6}\b", comments)[-2:]) or dates
-        yield _table(grid.take(slice(end)), header, header + 1, dates)
+        table = _table(grid.take(slice(end)), header, header + 1, dates)
+        if previous and _carries_on(previous, table):
+            reason = "is another header amid the rows; remove it, or save its table as a file of its own"
+            raise grid.fault(header, ", ".join(table.names), reason)
+        yield (previous := table)
+
+
+def _carries_on(above: Table, below: Table) -> bool:
+    """Whether the rows below a different header may be more of those above it.
+
+    A report's next table comes after a comment, has other kinds of cell, or starts again from the same time.
+    """
+    if [*map(names.plain, above.names)] == [*map(names.plain, below.names)]:
+        return False
+    (first, last), (following, _) = _ends(above), _ends(below)
+    is_alike = kinds(following) in (kinds(first), kinds(last))
+    return is_alike and following[0] != first[0] and not last[0].startswith("#")
+
+
+def _ends(table: Table) -> tuple[list[str], list[str]]:
+    """The first and last rows that are not blank."""
+    filled = np.flatnonzero(np.any([cells != "" for cells in table.columns], axis=0))
+    return table.row(filled[0]), table.row(filled[-1])
 
 
 def _known_headers(grid: Table) -> Iterator[int]:

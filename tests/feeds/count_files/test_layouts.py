@@ -265,5 +265,17 @@ def test_a_damaged_row_that_would_change_a_count_is_refused(read, content, reaso
 
 
 def test_a_table_of_another_metric_is_not_joined_on(read):
-    content = table(header="time,visits") + table(start=TIMES[-1] + HOUR, header="time,pageviews")
-    assert read(content) == CLEAN and "not the table of 'pageviews'" in read.notes[0]
+    first, second = table(header="time,visits"), table(start=TIMES[-1] + HOUR, header="time,pageviews")
+    assert read(f"{first}# Page views\n{second}") == CLEAN and "not the table of 'pageviews'" in read.notes[0]
+    with pytest.raises(FeedError, match="line 8: 'time, pageviews' is another header"):
+        read(first + second)
+
+
+@pytest.mark.parametrize("blank", ["", "\n"])
+@pytest.mark.parametrize("stray", ["Date,Sessions", "Page,Sessions", "Hour Index,Views", "Day Index,Bounce rate"])
+def test_a_stray_header_does_not_cut_off_a_reports_rows(read, stray, blank):
+    rows = [f"{n + 10:06},{visits}\n" for n, visits in enumerate(COUNTS)]
+    above, below = f"{GA_TITLE}Hour Index,Sessions\n" + "".join(rows[:3]) + blank, "".join(rows[3:])
+    with pytest.raises(FeedError, match=r"line 1[12]: .* is another header amid the rows; remove it"):
+        read(f"{above}{stray}\n{below}")
+    assert read(f"{above}Hour Index,Sessions\n{below}") == CLEAN
