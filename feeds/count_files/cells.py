@@ -48,11 +48,13 @@ class Table:
     lines: Ints  # where each row is in the source
     unit: str = "line"
     separator: str = ""
+    widths: Ints | None = None  # how many cells each row of delimited text has
     dates: tuple[str, ...] = ()  # the first and last day, as a Google Analytics report's comments give them
     conventions: Conventions = field(default_factory=Conventions)
 
     def take(self, rows: Mask | slice) -> "Table":
-        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows])
+        widths = None if self.widths is None else self.widths[rows]
+        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows], widths=widths)
 
     def refuse(self, bad: Mask, cells: Cells, reason: str) -> None:
         """Name the first bad cell, if there is one."""

@@ -33,6 +33,7 @@ from feeds.periods import HOUR_SECONDS
 
 _DOTTED_DATE = re.compile(r"\d\d?\. ?\w+[. ]")
 _COMMENT = re.compile(r"#(?!#{2,}$|[A-Z/0]+[!?]$)")  # not what a spreadsheet shows for a narrow or bad cell
+_LACKS_A_CELL = "lacks a cell, and it is unclear which; add the separator where the cell is empty"
 _DAMAGED_TIME = re.compile(r"\W?\d+([-/.:T]|$)")
 
 
@@ -71,6 +72,7 @@ def read_entries(table: Table, options: FeedOptions, note: Callable[[str], None]
             table.refuse(kept & is_naive, cells, "has no offset, though other times do; name its zone with --tz")
     else:
         kept = _timeless_rows(table)
+    _check_short_rows(columns, layout, kept)
     kept = kept & _wanted(columns, layout, kept, options, note)
     if not kept.any():
         raise NotCountsError(f"{table.source}: holds no counts")
@@ -158,6 +160,23 @@ def _check_others_hold_no_data(table: Table, layout: Layout, cells: Cells, timed
             if table.dates or 2 * counts[0 if row < data[0] else -1] == counts.sum():
                 continue
         raise table.fault(row, time or ", ".join(filter(None, texts)), "is not a time" if time else "has no time")
+
+
+def _check_short_rows(columns: Columns, layout: Layout, kept: Mask) -> None:
+    """A row may leave off its last cells. If it may lack an earlier one instead, its cells may be out of place."""
+    table = columns.table
+    if table.widths is None or not kept.any():
+        return
+    short = np.flatnonzero(kept & (table.widths < np.median(table.widths[kept])))
+    filters = [each for each, name in enumerate(columns.names) if names.FILTER.fullmatch(name)]
+    used = [*layout.time, *filters, layout.count, layout.key, layout.hours, layout.metric and layout.metric[0]]
+    last_used = max(each or 0 for each in used)
+    held = [set(kinds(sample)) for sample in columns.samples] if len(short) else []
+    for row in short[:MAX_OTHER_ROWS].tolist():
+        own = kinds(table.row(row))
+        moved = range(min(last_used, len(own) - 1), len(own))
+        if own and all(any(own[each] in later for later in held[each + 1 :]) for each in moved if own[each] != " "):
+            raise table.fault(row, table.separator.join(table.row(row)[: len(own)]), _LACKS_A_CELL)
 
 
 def _mentions_total(cell: str) -> bool:

@@ -43,7 +43,7 @@ def read_grid(text: bytes, source: str) -> Table:
     check_size(source, len(widths) - 2, width := widths.max(initial=1))
     matrix = np.full((len(widths), width), "", object)
     matrix[np.arange(width) < widths[:, None]] = cells
-    grid = Table(source, [""] * width, list(matrix.T), np.arange(len(widths)) + 1, separator=separator)
+    grid = Table(source, [""] * width, list(matrix.T), np.arange(len(widths)) + 1, separator=separator, widths=widths)
     if len(widths) < lines + 2:  # some cells hold line breaks
         rows = [separator.join(row) for row in matrix]
         breaks = np.array([row.count("\n") for row in rows])

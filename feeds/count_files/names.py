@@ -39,6 +39,7 @@ END = re.compile(r"\b(end|ended|stop|until|to|updated|modified|exported|last)\b"
 DURATION = re.compile(r"\b(duration|dauer|duree|duracion|length|avg|average|on (page|site))\b")
 METRIC = re.compile(r"(metric|measure|measurement|variable|field|kennzahl)( name)?")
 EVENT = re.compile(r"(event|hit|action)( (name|type))?|type")
+FILTER = re.compile(f"{METRIC.pattern}|{EVENT.pattern}|bot")  # a column that says whether its row counts
 TOTAL = re.compile(
     r"((grand|sub|overall) ?)?(totals?|totale|totaal|totalt|totaux)( general[e]?)?|sum|summe|summa|suma|somme|"
     r"(ins)?gesamt(summe|ergebnis)?|all( users)?|overall|average|mean|razem|итого|合計|总计"

@@ -279,3 +279,37 @@ def test_a_stray_header_does_not_cut_off_a_reports_rows(read, stray, blank):
     with pytest.raises(FeedError, match=r"line 1[12]: .* is another header amid the rows; remove it"):
         read(f"{above}{stray}\n{below}")
     assert read(f"{above}Hour Index,Sessions\n{below}") == CLEAN
+
+
+def with_a_short_row(header, row, short):
+    return table(header=header, row="{time}," + row).replace(
+        f"{TIMES[1]},{row.format(count=987)}", f"{TIMES[1]},{short}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "short", "options"),
+    [
+        ("time,sessions,users", "{count},3", "3", {}),
+        ("time,users,sessions,views", "3,{count},9", "987,9", {}),
+        ("time,channel,count", "web,{count}", "987", {}),
+        ("time,sessions,users,note", "{count},3,", "3,", {}),
+        ("time,count,shop,page", "{count},acme,/", "987,/", {"by": "shop"}),
+    ],
+)
+def test_a_row_that_may_lack_a_middle_cell_is_refused(read, header, row, short, options):
+    with pytest.raises(FeedError, match=r"line 3: .* lacks a cell"):
+        read(with_a_short_row(header, row, short), **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "short"),
+    [
+        ("time,count,note", "{count},fine", "987"),
+        ("time,sessions,users,note", "{count},3,fine", "987,3"),
+        ("time,count,note,author", "{count},fine,ann", "987,ann"),
+        ("time,count", "{count},,", "987"),
+    ],
+)
+def test_a_short_row_whose_count_is_in_its_place_is_read(read, header, row, short):
+    assert read(with_a_short_row(header, row, short)) == CLEAN
