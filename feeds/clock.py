@@ -102,6 +102,15 @@ class Clock:
             self.changes = [(int(time[0]), main if offset[0] == main or _interleaved(first_day) else int(offset[0]))]
         self._follow(time, offset)
 
+    def relearned(self, sure: Ints, seen: Offsets) -> "Clock":
+        """The clock that `seen` would have given, had it come together with the data that this one is `sure` of."""
+        times = np.append(sure, [since for since, _ in self.changes])
+        old = times, self.offsets_at(times), np.ones_like(times)
+        time, offset, weight = map(np.concatenate, zip(old, seen, strict=True))
+        order, clock = time.argsort(kind="stable"), Clock(self.period)
+        clock.learn(Offsets(time[order], offset[order], weight[order]), None)
+        return clock
+
     def _follow(self, time: Ints, offset: Ints) -> None:
         """An offset gives way once it goes out of use, so that servers in two zones do not flap the clock."""
         place = 0

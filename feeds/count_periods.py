@@ -43,6 +43,28 @@ class CountAggregator(Aggregator):
         table.closed = table.begun = len(table.seconds)
         self.progress.arrivals.newest = self.progress.complete = start + table.seconds.item(-1)
 
+    def _learn_offsets(self, offsets: Offsets) -> None:
+        clock, newest = self.table.clock, self.progress.arrivals.newest
+        is_late = newest is not None and (offsets.time < newest).any()
+        if is_late and not (clock.zone or clock.zoneless or NO_ZONE in offsets.offset):
+            self._relearn_offsets(offsets)
+        else:
+            super()._learn_offsets(offsets)
+
+    def _relearn_offsets(self, offsets: Offsets) -> None:
+        """Counts that come out of order may show that the clocks changed at another time than was supposed."""
+        table, clock = self.table, self.table.clock
+        whole = table.edges[:-1][table.seconds >= np.diff(table.edges)]
+        anew = clock.relearned(whole, offsets)
+        if not np.array_equal(anew.edges(table.edges.item(0), table.edges.item(-2))[:-1], table.edges[:-1]):
+            raise FeedError(
+                "these counts change their offset at another time than the earlier ones implied, which would move "
+                "periods; name the zone with --tz, or all the files together, and use another state file"
+            )
+        if anew.changes != clock.changes:
+            clock.changes = anew.changes
+            table.touch(table.edges.item(0))
+
     def _add(self, batch: Batch, revision: Revision) -> None:
         table, arrivals = self.table, self.progress.arrivals
         if isinstance(batch, CountBatch) and batch.rows is not None:

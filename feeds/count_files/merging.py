@@ -29,8 +29,8 @@ def make_batch(parts: Sequence[Series], period: timedelta, add: bool) -> CountBa
     time, offset, count, seconds = (site[name].to_numpy() for name in ("time", "offset", "count", "seconds"))
     changes = np.diff(offset) != 0
     ends = np.flatnonzero(np.append(True, changes) | np.append(changes, True))
-    # Where a row is longer than an hour, the clocks went back before the next one began.
-    went_back = np.append(False, np.diff(offset[ends]) < 0) & (parts[0].step > HOUR_SECONDS)
+    # Where a row is longer than an hour, the clocks went back before the next one began, and may have before the first.
+    went_back = np.append(True, np.diff(offset[ends]) < 0) & (parts[0].step > HOUR_SECONDS)
     rows = Rows(
         np.append(time, keyed.time),
         np.append(np.full(len(time), SITE), keyed.key),

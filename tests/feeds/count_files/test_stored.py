@@ -9,6 +9,7 @@ from itertools import pairwise
 from random import Random
 from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pytest
 
 from feeds.count_files.count_feed import CountFeed
@@ -16,7 +17,7 @@ from feeds.feed import Controls
 from feeds.options import FeedOptions
 from feeds.periods import DAY
 from tests.feeds.count_files.reading import HOUR, START, TIMES, table
-from tests.support import rows_of, visitmon
+from tests.support import output_of, rows_of, visitmon
 
 
 @pytest.fixture
@@ -145,3 +146,32 @@ def test_a_rolling_export_completes_the_last_row_of_a_day(read, stored):
     midnight = START.replace(hour=0)
     stored(read.save(table([10] * 23 + [5], midnight), "last.csv"), "--every", "1d")
     assert stored(read.save(table([10] * 24, midnight + 5 * HOUR), "last.csv"), "--every", "1d") == [240, 50]
+
+
+def berlin_pieces(read, step, cuts):
+    """Files with offsets, which begin three days before the clocks go back."""
+    times = pd.date_range("2026-10-22", periods=cuts[-1], freq=step, tz="Europe/Berlin")
+    rows = [f"{time.isoformat()},{20 + number}\n" for number, time in enumerate(times)]
+    return [read.save("".join(rows[start:end])) for start, end in pairwise([0, *cuts])]
+
+
+@pytest.mark.parametrize(
+    ("step", "every", "cuts", "order"),
+    [("h", "1h", [30, 130, 160], [0, 2, 1]), ("h", "1d", [110, 160], [1, 0]), ("D", "1d", [4, 8], [0, 1])],
+)
+def test_pieces_across_a_clock_change_give_the_periods_of_the_whole(read, tmp_path, step, every, cuts, order):
+    pieces = berlin_pieces(read, step, cuts)
+    for piece in order:
+        output_of("count", pieces[piece], "--every", every, "--state", tmp_path / "s.db")
+    found, right = rows_of("count", "--state", tmp_path / "s.db"), rows_of("count", *pieces, "--every", every)
+    assert [(row["time"], row["count"]) for row in found] == [(row["time"], row["count"]) for row in right]
+
+
+@pytest.mark.parametrize(("cuts", "order"), [([30, 130, 160], [0, 2, 1]), ([85, 160], [1, 0])])
+def test_a_piece_that_would_move_stored_days_is_refused_with_a_cure(read, stored, tmp_path, cuts, order):
+    pieces = berlin_pieces(read, "h", cuts)
+    for piece in order:
+        plain = stored(pieces[piece], "--every", "1d")
+        zoned = rows_of("count", pieces[piece], "--every", "1d", "--tz", "Europe/Berlin", "--state", tmp_path / "z.db")
+    assert "name the zone with --tz" in plain
+    assert zoned == rows_of("count", *pieces, "--every", "1d")
