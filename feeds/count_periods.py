@@ -103,45 +103,59 @@ class CountAggregator(Aggregator):
 
     def _take_in(self, batch: CountBatch, rows: Rows) -> None:
         table, covered = self.table, joined(batch.covered, seam=0)
-        bounds = [*(time for start, end in covered for time in (start, end - 1))]
+        bounds = [time for start, end in covered for time in (start, end - 1)]
         bounds += [int(rows.time.min()), int(rows.time.max())] if len(rows.time) else []
         if not bounds:
             return
         self._lay_periods(min(bounds), max(bounds))
         first, stop = table.index_at(min(bounds)), table.index_at(max(bounds)) + 1
-        edges = table.edges[first : stop + 1]
-        lengths = np.zeros(len(rows.time), np.int64) if batch.seconds is None else batch.seconds
-        rows = rows._replace(values=np.column_stack((rows.values[:, 0], lengths)))
+        seconds = np.zeros(len(rows.time), np.int64) if batch.seconds is None else batch.seconds
+        rows = rows._replace(values=np.column_stack((rows.values[:, 0], seconds)))
         if batch.totals:
-            rows, covered = self._parts.added_to(rows, covered, edges.item(0), edges.item(-1))
-        counts, seconds = _sums(rows.take(rows.key == SITE), covered, edges)
-        keyed = rows._replace(values=rows.values[:, :1]).take(rows.key != SITE).in_order()
-        if batch.totals:
-            taken = self._to_replace(first, counts, seconds, batch.revises)
-            table.begun = max(table.begun, stop if self.present is None else 0)  # its unknown periods are shown too
+            self._replace_periods(rows, covered, first, stop, batch.revises)
         else:
-            taken = (counts != 0) | (seconds != 0)
-            counts, seconds = counts + table.site[first:stop, 0], seconds + table.seconds[first:stop]
-        differs = (counts != table.site[first:stop, 0]) | (seconds != table.seconds[first:stop])
-        if len(changed := np.flatnonzero(taken & differs)):
-            table.site[first + changed, 0], table.seconds[first + changed] = counts[changed], seconds[changed]
-            table.touch(edges.item(changed[0]))
-        if batch.totals:
-            for index in (first + changed[counts[changed] == 0]).tolist() if table.first_seen else ():
-                table.set_block(index, Keyed.empty(1))  # no row will replace its keys
-        for index, own in self._by_period(keyed):
-            if not batch.totals:
-                table.set_block(index, self._added_to_block(index, own))
-            elif taken[index - first]:
+            self._add_to_periods(rows, covered, first, stop)
+        self._meet_keys(batch, _of_keys(rows))
+
+    def _add_to_periods(self, rows: Rows, covered: list[Stretch], first: int, stop: int) -> None:
+        table = self.table
+        counts, seconds = _sums(rows, covered, table.edges[first : stop + 1])
+        self._set_site(np.arange(first, stop), counts + table.site[first:stop, 0], seconds + table.seconds[first:stop])
+        for index, own in self._by_period(_of_keys(rows)):
+            table.set_block(index, self._added_to_block(index, own))
+
+    def _replace_periods(self, rows: Rows, covered: list[Stretch], first: int, stop: int, revises: bool) -> None:
+        table, edges = self.table, self.table.edges[first : stop + 1]
+        rows, covered = self._parts.added_to(rows, covered, edges.item(0), edges.item(-1))
+        counts, seconds = _sums(rows, covered, edges)
+        taken = self._to_replace(first, counts, seconds, revises)
+        periods = first + np.flatnonzero(taken)
+        changed = self._set_site(periods, counts[taken], seconds[taken])
+        if table.first_seen:  # where the site's count is now 0, no row will replace those of the keys
+            for index in changed[table.site[changed, 0] == 0].tolist():
+                table.set_block(index, Keyed.empty(1))
+        for index, own in self._by_period(_of_keys(rows)):
+            if taken[index - first]:
                 table.set_block(index, Keyed.summed(own.key, own.values))
-        keys, firsts = np.unique(keyed.key, return_index=True)
+        table.begun = max(table.begun, stop if self.present is None else 0)  # its unknown periods are shown too
+        self._parts.keep(rows, covered, table, periods)
+
+    def _set_site(self, periods: Ints, counts: Ints, seconds: Ints) -> Ints:
+        """Returns the periods that it changed."""
+        table = self.table
+        changed: Ints = periods[(counts != table.site[periods, 0]) | (seconds != table.seconds[periods])]
+        table.site[periods, 0], table.seconds[periods] = counts, seconds
+        if len(changed):
+            table.touch(table.edges.item(changed[0]))
+        return changed
+
+    def _meet_keys(self, batch: CountBatch, keyed: Rows) -> None:
+        table, (keys, firsts) = self.table, np.unique(keyed.key, return_index=True)
         self._name_keys(batch, keys)
         for key, time in zip(keys.tolist(), keyed.time[firsts].tolist(), strict=True):
             if time < table.first_seen.get(key, time + 1):
                 table.first_seen[key] = time
                 table.unsaved.keys.add(key)
-        if batch.totals:
-            self._parts.keep(rows, covered, table, first + np.flatnonzero(taken))
 
     def _to_replace(self, first: int, counts: Ints, seconds: Ints, revises: bool) -> Mask:
         """The counts at hand are like one more export of the same site, so they must agree with the new ones."""
@@ -170,8 +184,14 @@ class CountAggregator(Aggregator):
         return taken
 
 
-def _sums(site: Rows, covered: list[Stretch], edges: Ints) -> tuple[Ints, Ints]:
-    """Each period's count, and the seconds that it covers."""
+def _of_keys(rows: Rows) -> Rows:
+    """The keys' rows, in order, without their seconds."""
+    return rows._replace(values=rows.values[:, :1]).take(rows.key != SITE).in_order()
+
+
+def _sums(rows: Rows, covered: list[Stretch], edges: Ints) -> tuple[Ints, Ints]:
+    """The site's count in each period, and the seconds that it covers."""
+    site = rows.take(rows.key == SITE)
     places, sums = edges.searchsorted(site.time, "right") - 1, np.zeros((2, len(edges) - 1), np.int64)
     if np.bincount(places, site.values[:, 0]).max(initial=0) > MAX_COUNT:
         raise FeedError(f"a period's count is past the limit of {MAX_COUNT:.0e}")
