@@ -12,16 +12,21 @@ from numpy.typing import NDArray
 
 from feeds.batch import Ints, Mask
 from feeds.errors import FeedError
+from feeds.limits import MAX_KEYS, MAX_LINE_BYTES
 
 Cells = NDArray[np.object_]
 
-MAX_BYTES = 200_000_000
-MAX_ROWS = 5_000_000
-MAX_COLUMNS = 500
-MAX_CELLS = 15_000_000
-MAX_VALUES = 6_000_000  # in JSON, Parquet or a workbook, where each takes more memory
-MAX_OTHER_ROWS = 50_000  # headers, comments and totals
-MAX_TABLES = 2000
+LIMITS = {
+    "bytes": 200_000_000,
+    "bytes in a line": MAX_LINE_BYTES,
+    "rows": 5_000_000,
+    "rows without data": 50_000,  # headers, comments and totals
+    "columns": 500,
+    "cells": 15_000_000,
+    "values": 6_000_000,  # in JSON, Parquet or a workbook, where each takes more memory than a cell of text
+    "tables": 2000,
+    "keys": MAX_KEYS,
+}
 SAMPLE_ROWS = 200
 
 
@@ -74,15 +79,15 @@ def where(cells: Cells, test: Callable[[str], object]) -> Mask:
     return np.array([bool(test(cell.strip())) for cell in distinct], bool)[codes]
 
 
-def check_size(source: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
-    sizes = (rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns"), (rows * columns, most_cells, "cells")
-    for size, limit, unit in sizes:
-        check_limit(source, size, limit, unit)
+def check_size(source: str, rows: int, columns: int, unit: str = "cells") -> None:
+    check_limit(source, rows, "rows")
+    check_limit(source, columns, "columns")
+    check_limit(source, rows * columns, unit)
 
 
-def check_limit(source: str, size: int, limit: int, unit: str) -> None:
-    if size > limit:
-        raise FeedError(f"{source}: is past the limit of {limit:,} {unit} for a count file")
+def check_limit(source: str, size: int, unit: str) -> None:
+    if size > LIMITS[unit]:
+        raise FeedError(f"{source}: is past the limit of {LIMITS[unit]:,} {unit} for a count file")
 
 
 def shown(text: str) -> str:

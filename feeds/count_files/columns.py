@@ -1,8 +1,6 @@
 """Choose a table's columns of times and of counts."""
 
 import re
-from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -21,29 +19,25 @@ _LOG_NAME = re.compile(r"\b(ip|addr|agent|bytes)\b")
 _UNITS = {"minute": 60, "hour": HOUR_SECONDS, "day": DAY_SECONDS, "week": WEEK_SECONDS}
 
 
-@dataclass
-class Layout:
-    """Columns by their place."""
+class Columns:
+    """What each column of a table is for, judged by its name and a sample of its cells. Columns go by their place."""
 
     time: list[int]  # none, one, or the parts of one from the largest down
     count: int | None  # None where each row is a visit
+    rank: int  # of the count's name; 0 if the user chose
     hours: int | None
     key: int | None
-    others: list[int]
+    metric: int | None  # where each metric has a row, the column that holds the one asked for
     rivals: list[int]  # other columns that could have been the count
-    rank: int  # of the count's name
-    metric: tuple[int, str] | None = None  # where there is a row for each metric: its column, and the one asked for
+    others: list[int]
 
-
-class Columns:
-    """A table, with a sample of each column to judge it by."""
-
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, options: FeedOptions) -> None:
         self.table = table
         self.names = [names.plain(name) for name in table.names]
         self.samples = [_sample(cells) for cells in table.columns]
         # Then no column under another name is taken for times, however like epoch times its numbers are.
         self._has_times = any(map(names.is_time, table.names)) or any(is_time(top[0]) for top in self.samples if top)
+        self._choose(options)
 
     def title(self, column: int) -> str:
         name = self.table.names[column]
@@ -52,53 +46,55 @@ class Columns:
     def titles(self, columns: list[int]) -> str:
         return ", ".join(map(self.title, columns[:12]))
 
-    def layout(self, options: FeedOptions) -> Layout:
-        source, every = self.table.source, [*range(len(self.names))]
-        by_row = (options.column or "").lower() == "none" or any(signs <= {*self.names} for signs, _ in EVENT_TABLES)
-        chosen = None if by_row else self._find(options.column)
-        metric = self._metric(options.column) if options.column and chosen is None and not by_row else None
-        key = self._find(options.by)
-        if LOG_COLUMNS & {*self.names} and not options.column:
-            raise NotCountsError(f"{source}: is an access log; write it as JSON lines, or describe it with --pattern")
-        free = [each for each in every if each not in (chosen, key)]
-        time = self._time(free)
-        free = [each for each in free if each not in time]
-        hours = next((each for each in free if self.names[each] == "hours" and len(every) > len(time) + 1), None)
-        free = [each for each in free if each != hours]
-        numbers = [each for each in free if self._holds_counts(each)]
-        if not time:
-            self._check_timeless(free, has_counts=(chosen is not None or bool(numbers)) and not (options.by or by_row))
-        for option, name, found in ("--column", options.column, by_row or metric or chosen), ("--by", options.by, key):
-            if name and found is None:
-                raise NotCountsError(f"{source}: has no column {shown(name)}; {option} takes {self.titles(every)}")
+    def holds_text(self, column: int) -> bool:
+        return not all(map(is_number, self.samples[column]))
 
-        ranks = {each: names.count_rank(self.table.names[each]) for each in numbers}
-        rank = 0 if chosen is not None or by_row else min(ranks.values(), default=names.UNNAMED + 1)
-        if rank >= names.LIKELY and not options.column:
+    def _choose(self, options: FeedOptions) -> None:
+        source, every, asked = self.table.source, [*range(len(self.names))], options.column
+        if LOG_COLUMNS & {*self.names} and not asked:
+            raise NotCountsError(f"{source}: is an access log; write it as JSON lines, or describe it with --pattern")
+        by_row = (asked or "").lower() == "none" or any(signs <= {*self.names} for signs, _ in EVENT_TABLES)
+        self.count, self.key, self.metric = None if by_row else self._find(asked), self._find(options.by), None
+        if self.count is None and not by_row:
+            self.metric = next((each for each in every if asked in self.samples[each]), None)
+        free = [each for each in every if each not in (self.count, self.key)]
+        self.time = self._time(free)
+        free = [each for each in free if each not in self.time]
+        self.hours = next((n for n in free if self.names[n] == "hours" and len(every) > len(self.time) + 1), None)
+        free = [each for each in free if each != self.hours]
+        ranks = {each: names.count_rank(self.table.names[each]) for each in free if self._holds_counts(each)}
+        if not self.time:
+            self._check_timeless(free, (self.count is not None or bool(ranks)) and not (options.by or by_row))
+        if asked and not by_row and self.count is None and self.metric is None:
+            raise NotCountsError(f"{source}: has no column {shown(asked)}; --column takes {self.titles(every)}")
+        if options.by and self.key is None:
+            raise NotCountsError(f"{source}: has no column {shown(options.by)}; --by takes {self.titles(every)}")
+
+        rank = min(ranks.values(), default=names.UNNAMED + 1)
+        self.rank = 0 if asked or by_row else rank
+        if self.rank >= names.LIKELY:
             self._check_not_a_log(free)
-        if chosen is None and numbers and not by_row:
-            best = [each for each in numbers if ranks[each] == rank or rank >= names.LIKELY]
+        if self.count is None and ranks and not by_row:
+            best = [each for each in ranks if ranks[each] == rank or rank >= names.LIKELY]
             if len(best) > 1:
                 raise NotCountsError(f"{source}: the count could be any of {self.titles(best)}; choose with --column")
-            chosen = best[0]
-        rivals = [each for each in numbers if each != chosen and ranks[each] < names.LIKELY and not options.column]
-        others = [each for each in free if each != chosen and ranks.get(each, names.UNNAMED) == names.UNNAMED]
-        return Layout(time, chosen, hours, key, others, rivals, 0 if metric else rank, metric)
+            self.count = best[0]
+        self.rivals = [each for each in ranks if each != self.count and ranks[each] < names.LIKELY and not asked]
+        self.others = [each for each in free if each != self.count and ranks.get(each, names.UNNAMED) == names.UNNAMED]
 
-    def times(self, columns: list[int], day_first: bool | None) -> tuple[Cells, Times]:
+    def read_times(self, day_first: bool | None) -> tuple[Cells, Times]:
         """The times as text, and as read."""
         table = self.table
-        cells, *parts = (table.columns[each] for each in columns)
-        if unit := self._index_unit(columns[0]):
+        cells, *parts = (table.columns[each] for each in self.time)
+        if unit := self._index_unit(self.time[0]):
             steps = np.array([int(cell) if re.fullmatch(r" *\d{1,6} *", cell) else UNKNOWN for cell in cells])
             start = read_times(table, np.array(table.dates[:1], object), [], None).wall
             return cells, Times(start + steps * unit, np.full(len(cells), NO_ZONE), steps >= 0, unit < DAY_SECONDS)
         if parts:
-            joints = ["-", "-", " ", ":"] if names.time_part(table.names[columns[0]]) == "year" else [" ", ":"]
-            spelled = (_spelled(part, joint) for part, joint in zip(parts, joints, strict=False))
-            cells = reduce(
-                np.add, spelled, np.array([cell.strip().removesuffix(" 00:00:00") for cell in cells], object)
-            )
+            joints = ["-", "-", " ", ":"] if names.time_part(table.names[self.time[0]]) == "year" else [" ", ":"]
+            cells = np.array([cell.strip().removesuffix(" 00:00:00") for cell in cells], object)
+            for part, joint in zip(parts, joints, strict=False):
+                cells = cells + _spelled(part, joint)
         return cells, read_times(table, cells, _sample(cells), day_first)
 
     def _find(self, name: str | None) -> int | None:
@@ -108,9 +104,6 @@ class Columns:
             if spelled in known:
                 return known.index(spelled)
         return int(name) - 1 if re.fullmatch(r"[1-9]\d{0,3}", name) and int(name) <= len(self.names) else None
-
-    def _metric(self, name: str) -> tuple[int, str] | None:
-        return next(((column, name) for column, sample in enumerate(self.samples) if name in sample), None)
 
     def _mostly(self, column: int, fits: list[object]) -> bool:
         return bool(self.samples[column]) and 2 * sum(map(bool, fits)) >= len(fits)

@@ -8,16 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from feeds.count_files.cells import (
-    MAX_BYTES,
-    MAX_VALUES,
-    NotCountsError,
-    Table,
-    as_cells,
-    check_limit,
-    check_size,
-    shown,
-)
+from feeds.count_files.cells import NotCountsError, Table, as_cells, check_limit, check_size, shown
 from feeds.count_files.documents import read_json
 from feeds.count_files.grids import read_grid, tables_in
 from feeds.count_files.vendors import PLAUSIBLE_TOTALS
@@ -62,7 +53,7 @@ def _read_text(content: bytes, source: str) -> list[Table]:
         raise NotCountsError(f"{source}: is damaged or cut short: {error}") from error
     if b"\0" in text or not text.strip():
         return []
-    check_limit(source, len(text), MAX_BYTES, "bytes")
+    check_limit(source, len(text), "bytes")
     return read_json(text, source) if JSON_START.match(text) else list(tables_in(read_grid(text, source)))
 
 
@@ -71,11 +62,11 @@ def _read_parquet(content: bytes, source: str) -> Table:
 
     scan = pl.scan_parquet(io.BytesIO(content))
     kinds = {name: kind for name, kind in scan.collect_schema().items() if not (kind.is_nested() or kind == pl.Binary)}
-    check_size(source, rows := scan.select(pl.len()).collect().item(), len(kinds), MAX_VALUES)
+    check_size(source, rows := scan.select(pl.len()).collect().item(), len(kinds), "values")
     # A dictionary of long values takes little room until it is spelled out.
     lengths = pl.col(pl.String).str.len_bytes(), pl.col(pl.Categorical, pl.Enum).cat.len_bytes()
     sizes = scan.select(each.cast(pl.Int64).sum() for each in lengths).collect(engine="streaming")
-    check_limit(source, sum(each.item() for each in sizes), MAX_BYTES, "bytes")
+    check_limit(source, sum(each.item() for each in sizes), "bytes")
     frame = scan.select(pl.selectors.by_name(kinds)).collect()
     # Times are quicker to spell here, with their offsets, than as Python's objects.
     columns = [each if each.dtype.is_float() else each.cast(pl.String) for each in frame]
@@ -86,12 +77,12 @@ def _read_parquet(content: bytes, source: str) -> Table:
 def _read_zip(content: bytes, source: str) -> Iterator[Table]:
     """A workbook, or an export of several CSV files."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        check_limit(source, sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes")
+        check_limit(source, sum(member.file_size for member in archive.infolist()), "bytes")
         members = archive.namelist()
         if "mimetype" in members or any(member.startswith("xl/") for member in members):
             parts = map(archive.read, filter(re.compile(r"xl/worksheets/|content\.xml").match, members))
             cells = sum(_area(sheet) for part in parts for sheet in part.split(b"<table:table "))
-            check_limit(source, cells, MAX_VALUES, "cells")
+            check_limit(source, cells, "values")
             yield from _read_workbook(content, source)
         exports = [each for each in members if each.lower().endswith((".csv", ".tsv")) and "__MACOSX" not in each]
         for member in list(filter(PLAUSIBLE_TOTALS.search, exports)) or exports:
@@ -119,7 +110,7 @@ def _read_workbook(content: bytes, source: str) -> Iterator[Table]:
     cells = 0
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-        check_limit(source, cells := cells + sheet.total_height * sheet.total_width, MAX_VALUES, "cells")
+        check_limit(source, cells := cells + sheet.total_height * sheet.total_width, "values")
         check_size(source, 1, sheet.total_width)
         if rows := sheet.to_python(skip_empty_area=False):
             columns = [as_cells(list(column)) for column in zip(*rows, strict=True)]

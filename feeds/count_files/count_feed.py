@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -119,7 +119,7 @@ class CountFeed(Feed):
         from feeds.count_files.cells import NotCountsError
         from feeds.count_files.inputs import FileInput, PipeInput
 
-        changed, listing, settings = False, self._listing(), (self.options, self.controls, self._note)
+        changed, listing, settings = False, self._listing(), (self.options, replace(self.controls, note=self._note))
         self._files = {path: self._files.get(path) or FileInput(str(path), *settings) for path in listing}
         for path, file in self._files.items():
             try:

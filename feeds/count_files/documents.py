@@ -11,17 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from feeds.count_files.cells import (
-    MAX_TABLES,
-    MAX_VALUES,
-    Conventions,
-    NotCountsError,
-    Table,
-    as_cells,
-    check_limit,
-    check_size,
-    shown,
-)
+from feeds.count_files.cells import LIMITS, Conventions, NotCountsError, Table, as_cells, check_limit, check_size, shown
 from feeds.count_files.grids import kinds
 from feeds.count_files.names import UNNAMED, count_rank
 from feeds.count_files.times import is_numeric_time, is_time
@@ -32,7 +22,7 @@ _MAX_DEPTH = 8
 
 
 def read_json(text: bytes, source: str) -> list[Table]:
-    check_limit(source, sum(map(text.count, (b",", b"[", b"{", b"\n"))), MAX_VALUES, "values")
+    check_limit(source, sum(map(text.count, (b",", b"[", b"{", b"\n"))), "values")
     if b"NaN" in text:  # as Python writes it
         text = re.sub(rb"\bNaN(?=\s*[,}\]])", b"null", text)
     try:
@@ -43,7 +33,7 @@ def read_json(text: bytes, source: str) -> list[Table]:
     is_record = _is_record(first) or (len(documents) > 1 and not any(map(_is_nested, _children(first))))
     if is_record and not any(pick(first, shape.sign) for shape in RESPONSES):
         return [_from_rows(documents, source, unit="line")]
-    return [*islice((table for document in documents for table in _tables(document, source)), MAX_TABLES + 1)]
+    return [*islice((table for document in documents for table in _tables(document, source)), LIMITS["tables"] + 1)]
 
 
 def _lines(text: bytes, source: str, error: Exception) -> list[Any]:
@@ -177,10 +167,10 @@ def _from_rows(rows: list[Any], source: str, names: Sequence[str] = (), unit: st
         if any(isinstance(value, dict) for value in first.values()) or not all(isinstance(row, dict) for row in rows):
             rows = [_flattened(row if isinstance(row, dict) else {"": row}) for row in rows]
         names = list(dict.fromkeys(chain.from_iterable(rows)))
-        check_size(source, len(rows), len(names), MAX_VALUES)
+        check_size(source, len(rows), len(names), "values")
         return Table(source, names, [as_cells([row.get(name) for row in rows]) for name in names], lines, unit)
     rows = [row if isinstance(row, list) else [row] for row in rows]
-    check_size(source, len(rows), max(map(len, rows), default=0), MAX_VALUES)
+    check_size(source, len(rows), max(map(len, rows), default=0), "values")
     table = Table(source, list(names), [as_cells(list(column)) for column in zip_longest(*rows)], lines, unit)
     if len(names) != len(table.columns):
         top = [cells[0] for cells in table.columns]

@@ -12,11 +12,10 @@ import numpy as np
 
 from feeds.batch import Ints
 from feeds.count_files import names
-from feeds.count_files.cells import MAX_OTHER_ROWS, SAMPLE_ROWS, Table, check_limit, check_size, where
+from feeds.count_files.cells import LIMITS, SAMPLE_ROWS, Table, check_limit, check_size, where
 from feeds.count_files.numbers import MISSING, is_number
 from feeds.count_files.times import is_numeric_time, is_time
 from feeds.errors import FeedError
-from feeds.limits import MAX_LINE_BYTES
 
 _NO_SEPARATOR = "\x1f"
 # Columns that are lined up, or else single spaces that are not within a time.
@@ -26,13 +25,13 @@ _DUCKDB_TYPES = re.compile("^│.*(?=\n├)".encode(), re.MULTILINE)
 _SPLIT_NUMBER = re.compile(r"(?:^|,)\d{1,3},\d{3},")
 _RULE = re.compile(r"[-+=:─-╿ ]*")
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+csv.field_size_limit(max(csv.field_size_limit(), LIMITS["bytes in a line"]))
 
 
 def read_grid(text: bytes, source: str) -> Table:
     """Every line of UTF-8 text as a row, titles and all."""
     check_size(source, lines := text.count(b"\n"), 1)
-    check_limit(source, max(map(len, io.BytesIO(text))), MAX_LINE_BYTES, "bytes in a line")
+    check_limit(source, max(map(len, io.BytesIO(text))), "bytes in a line")
     if text.startswith("┌".encode()):
         text = _DUCKDB_TYPES.sub(b"", text, count=1).replace("│".encode(), b"|")
     if b"#" in text:  # a comment is one cell
@@ -150,7 +149,7 @@ def _known_headers(grid: Table) -> Iterator[int]:
     rows = rows[
         ~np.any([where(cells[rows], lambda cell: kinds([cell]) in ("n", "t")) for cells in grid.columns], axis=0)
     ]
-    check_limit(grid.source, len(rows), MAX_OTHER_ROWS, "rows without data")
+    check_limit(grid.source, len(rows), "rows without data")
     for row in rows[~where(grid.columns[0][rows], re.compile("#.").match)].tolist():
         own = kinds(grid.row(row))
         following = (grid.row(each) for each in range(row + 1, min(row + 20, len(grid.lines))))
@@ -185,7 +184,7 @@ def _table(grid: Table, header: int | None, first: int, dates: tuple[str, ...]) 
     titles = grid.names if header is None else grid.row(header)
     used = [place for place, cells in enumerate(body.columns) if titles[place] or any(map(str.strip, cells))]
     if header is not None and grid.separator == "," and used and not titles[used[-1]]:
-        for row in np.flatnonzero(extra := where(body.columns[used[-1]], bool))[:MAX_OTHER_ROWS]:
+        for row in np.flatnonzero(extra := where(body.columns[used[-1]], bool))[: LIMITS["rows without data"]]:
             line = ",".join(body.row(row)[: used[-1] + 1])
             if line.rpartition(",")[2].isdigit() or (_SPLIT_NUMBER.search(line) and not extra.all()):
                 raise body.fault(row, line, "has too many cells; a number with a comma needs quotes")

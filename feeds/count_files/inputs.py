@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 
 from feeds.batch import NO_ZONE
 from feeds.count_files import names
-from feeds.count_files.cells import MAX_BYTES, MAX_TABLES, NotCountsError, Table, check_limit, check_size
+from feeds.count_files.cells import LIMITS, NotCountsError, Table, check_limit, check_size
 from feeds.count_files.containers import BINARY, not_counts, read_tables
 from feeds.count_files.entries import Entries, read_entries, read_plain
 from feeds.count_files.series import Series, make_series
@@ -33,13 +32,12 @@ _PLAIN_TOP = re.compile(rb"([\w ]*,[\w ]+\r?\n)?(?P<rows>(\d{4}-\d\d-\d\d[T ][\d
 class Input:
     """What a followed source has shown of its layout holds for the rest of it."""
 
-    def __init__(self, name: str, options: FeedOptions, controls: Controls, note: Callable[[str], None]) -> None:
+    def __init__(self, name: str, options: FeedOptions, controls: Controls) -> None:
         self.name = name
         self.series: list[Series] = []
         self.fault = ""
         self._options = options
         self._controls = controls
-        self._note = note
         self._steps: dict[str, int] = {}
 
     def _read(self, content: bytes) -> list[Entries]:
@@ -51,39 +49,42 @@ class Input:
         return self._entries(read_tables(content, self.name), content)
 
     def _entries(self, tables: list[Table], content: bytes) -> list[Entries]:
-        """Those of the best-named counts, and any others that are of other times."""
-        check_limit(self.name, len(tables), MAX_TABLES, "tables")
-        found, refusals, skipped = [], [], []
+        check_limit(self.name, len(tables), "tables")
+        found, refused = [], []
         for table in (table for table in tables if len(table.lines) and table.columns):
-            notes: list[str] = []
             try:
-                found.append((read_entries(table, self._options, notes.append), notes))
+                found.append(read_entries(table, self._options))
             except NotCountsError as refusal:
-                refusals.append(refusal)
-                skipped += [table] * any(map(names.is_time, table.names))
-        if not found or (refusals and all(entries.timeless for entries, _ in found)):
-            raise refusals[-1] if refusals else not_counts(content, self.name)
-        for table in skipped:
-            self._note(
-                f"{table.source}: skipping the table from {table.unit} {table.lines[0]}, whose times are unclear"
-            )
-        found.sort(key=lambda each: (each[0].timeless, each[0].rank, bool(each[0].label_titles)))
-        best, chosen = found[0][0], []
-        for entries, notes in found:
-            is_alike = (entries.rank, entries.label_titles) == (best.rank, best.label_titles)
-            is_apart = (
-                entries.frame.wall.min() > best.frame.wall.max() or entries.frame.wall.max() < best.frame.wall.min()
-            )
-            if is_apart and entries.count_title and 0 < best.rank < entries.rank < names.LIKELY:
-                self._note(f"{self.name}: counting {best.count_title}, and not the table of {entries.count_title}")
-            elif entries.timeless == best.timeless and (is_alike or (is_apart and entries.count_title)):
-                chosen.append(entries)
-                for text in notes:
-                    self._note(text)
+                refused.append((table, refusal))
+        if not found or (refused and all(entries.timeless for entries in found)):
+            raise refused[-1][1] if refused else not_counts(content, self.name)
+        for table, _ in refused:
+            if any(map(names.is_time, table.names)):
+                place = f"{table.unit} {table.lines[0]}"
+                self._controls.note(f"{table.source}: skipping the table from {place}, whose times are unclear")
+        chosen = self._of_one_metric(found)
         if content.startswith(BINARY) and any(each.has_clock for each in chosen):  # a cell at midnight reads as a date
             chosen = [replace(each, has_clock=each.has_clock or each.frame.wall.nunique() == 1) for each in chosen]
-        if best.day_first is not None:
-            self._options = replace(self._options, day_first=best.day_first)
+        if chosen[0].day_first is not None:
+            self._options = replace(self._options, day_first=chosen[0].day_first)
+        return chosen
+
+    def _of_one_metric(self, found: list[Entries]) -> list[Entries]:
+        """The tables of the best-named counts, and any others that are of other times."""
+        found = sorted(found, key=lambda each: (each.timeless, each.rank, bool(each.label_titles)))
+        best, chosen = found[0], []
+        for entries in found:
+            is_alike = (entries.rank, entries.label_titles) == (best.rank, best.label_titles)
+            ours, theirs = best.frame.wall, entries.frame.wall
+            is_apart = entries.count_title and (theirs.min() > ours.max() or theirs.max() < ours.min())
+            if is_apart and 0 < best.rank < entries.rank < names.LIKELY:
+                self._controls.note(
+                    f"{self.name}: counting {best.count_title}, and not the table of {entries.count_title}"
+                )
+            elif entries.timeless == best.timeless and (is_alike or is_apart):
+                chosen.append(entries)
+                for text in entries.notes:
+                    self._controls.note(text)
         return chosen
 
     def _series(self, entries: Entries, written: datetime) -> Series:
@@ -91,7 +92,7 @@ class Input:
         if self._controls.follow and entries.frame.wall.nunique() > 5 and step <= HOUR_SECONDS:
             self._steps[entries.source] = step
         is_live = self._controls.live or self._controls.follow
-        return make_series(entries, step, self._options, written if is_live else None, self._note)
+        return make_series(entries, step, self._options, written if is_live else None, self._controls.note)
 
 
 class FileInput(Input):
@@ -106,12 +107,12 @@ class FileInput(Input):
                 return False
             self._stamp = stamp
             with open_bytes(path) as file:
-                content = file.read(MAX_BYTES + 1)
+                content = file.read(LIMITS["bytes"] + 1)
         except Exception as error:  # each decompressor has its own kinds
             if isinstance(error, FileNotFoundError):
                 self._stamp = None
             raise FeedError(f"{path}: {error.strerror or error if isinstance(error, OSError) else error}") from error
-        check_limit(self.name, len(content), MAX_BYTES, "bytes")
+        check_limit(self.name, len(content), "bytes")
         if self._controls.follow and _is_in_lines(content) and not content.rstrip().endswith((b"}", b"]")):
             content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
         now = self._controls.now()
@@ -140,22 +141,22 @@ class PipeInput(Input):
         content = self._pending
         cut = len(content) if closed else content.rfind(b"\n") + 1 if _is_in_lines(content) else 0
         content, self.ended = content[:cut], closed
-        if not (self._controls.follow or self._controls.stop.is_set()):
-            self.series = [self._series(entries, self._controls.now()) for entries in self._read(content)]
+        if self._held:
+            return self._read_on(content)
+        try:
+            found = self._read(content)
+        except NotCountsError:
+            if closed:
+                raise
+            return False
+        if not (self._controls.follow and (first_line := found[0].first_line) and _is_in_lines(content)):
+            self.series = [self._series(entries, self._controls.now()) for entries in found]
             return True
-        if not self._held:
-            try:
-                found = self._entries(tables := read_tables(content, self.name), content)
-            except NotCountsError:
-                if closed:
-                    raise
-                return False
-            if not self._controls.follow or tables[0].unit != "line" or not _is_in_lines(content):
-                self.series = [self._series(entries, self._controls.now()) for entries in found]
-                return True
-            self._top = content.removesuffix(content.split(b"\n", int(tables[0].lines[0]) - 1)[-1])
-            content, self._pending = content[len(self._top) :], self._pending[len(self._top) :]
+        self._top = content.removesuffix(content.split(b"\n", first_line - 1)[-1])
+        self._pending = self._pending.removeprefix(self._top)
+        return self._read_on(content.removeprefix(self._top))
 
+    def _read_on(self, content: bytes) -> bool:
         # A repeated header starts a newer export, whose counts replace the earlier ones. Each is a batch.
         header = self._top[self._top.rfind(b"\n", 0, -1) + 1 :]
         is_newer = bool(header.strip()) and content.startswith(header)
@@ -184,7 +185,7 @@ class PipeInput(Input):
         content = bytearray(self._pending)
         while (chunk := pipe.take(_LULL_SECONDS)) is not None:
             content += chunk
-            check_limit(self.name, len(content), MAX_BYTES, "bytes")
+            check_limit(self.name, len(content), "bytes")
             grown = len(content) - len(self._pending)
             if (follow or stop.is_set()) and (
                 (grown and not chunk) or grown > _BATCH_BYTES or time.monotonic() > deadline

@@ -12,7 +12,6 @@ from feeds.count_files.series import Series
 from feeds.count_files.spacing import IRREGULAR
 from feeds.coverage import joined, seconds_between
 from feeds.errors import FeedError
-from feeds.limits import MAX_KEYS
 from feeds.periods import HOUR_SECONDS, check_span, floor_to_period, format_period, from_seconds
 
 
@@ -24,7 +23,7 @@ def make_batch(parts: Sequence[Series], period: timedelta, add: bool) -> CountBa
     if len(parts) > 1:
         site, keyed, covered = _merged(parts, period, covered, add)
     keys = {each: key for part in parts for each, key in part.keys.items()}
-    check_limit(parts[-1].source, len(keys), MAX_KEYS, "keys")
+    check_limit(parts[-1].source, len(keys), "keys")
 
     time, offset, count, seconds = (site[name].to_numpy() for name in ("time", "offset", "count", "seconds"))
     changes = np.diff(offset) != 0

@@ -2,7 +2,7 @@ import pytest
 
 from feeds.aggregator import aggregated
 from feeds.batch import SITE, key_id
-from feeds.count_files import entries
+from feeds.count_files.cells import LIMITS
 from feeds.errors import FeedError
 from feeds.options import FeedOptions
 from feeds.sources import Sources
@@ -52,7 +52,7 @@ def test_the_commands_output_reads_back(read, command):
 def test_an_unknown_column_or_too_many_keys_are_refused(read, monkeypatch):
     with pytest.raises(FeedError, match="no column 'shop'; --by takes 'time', 'tenant'"):
         read(TENANTS, by="shop")
-    monkeypatch.setattr(entries, "MAX_KEYS", 1)
+    monkeypatch.setitem(LIMITS, "keys", 1)
     with pytest.raises(FeedError, match="limit of 1 keys"):
         read(TENANTS, by="tenant")
 
