@@ -9,10 +9,11 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
+import pandas as pd
 
 from feeds.batch import Ints
 from feeds.count_files import names
-from feeds.count_files.cells import LIMITS, SAMPLE_ROWS, Table, check_limit, check_size, where
+from feeds.count_files.cells import LIMITS, SAMPLE_ROWS, Table, check_limit, check_size, shown, where
 from feeds.count_files.numbers import MISSING, is_number
 from feeds.count_files.times import is_numeric_time, is_time
 from feeds.errors import FeedError
@@ -25,46 +26,52 @@ _DUCKDB_TYPES = re.compile("^│.*(?=\n├)".encode(), re.MULTILINE)
 _SPLIT_NUMBER = re.compile(r"(?:^|,)\d{1,3},\d{3},")
 _RULE = re.compile(r"[-+=:─-╿ ]*")
 
-csv.field_size_limit(max(csv.field_size_limit(), LIMITS["bytes in a line"]))
-
 
 def read_grid(text: bytes, source: str) -> Table:
     """Every line of UTF-8 text as a row, titles and all."""
-    check_size(source, lines := text.count(b"\n"), 1)
-    check_limit(source, max(map(len, io.BytesIO(text))), "bytes in a line")
+    check_limit(source, text.count(b"\n"), "rows")
     if text.startswith("┌".encode()):
         text = _DUCKDB_TYPES.sub(b"", text, count=1).replace("│".encode(), b"|")
     if b"#" in text:  # a comment is one cell
         text = _COMMENT.sub(lambda comment: re.sub(rb'[",;|\t ]', b"~", comment[0]), text)
     text, separator = _separated(text)
-    check_size(source, lines, text.count(separator.encode()) // (lines + 1))
-    cells, widths = _cells(text, separator, source)
-    check_size(source, len(widths) - 2, width := widths.max(initial=1))
-    matrix = np.full((len(widths), width), "", object)
-    matrix[np.arange(width) < widths[:, None]] = cells
-    grid = Table(source, [""] * width, list(matrix.T), np.arange(len(widths)) + 1, separator=separator, widths=widths)
-    if len(widths) < lines + 2:  # some cells hold line breaks
-        rows = [separator.join(row) for row in matrix]
-        breaks = np.array([row.count("\n") for row in rows])
+    characters = np.frombuffer(text.removesuffix(b"\n") + b"\n", np.uint8)
+    ends = np.flatnonzero(characters == ord("\n"))
+    check_limit(source, np.diff(ends, prepend=0).max(), "bytes in a line")
+    check_size(source, len(ends), text.count(separator.encode()) // len(ends))
+    marks = np.diff(np.searchsorted(np.flatnonzero(characters == ord(separator)), ends), prepend=0)
+    check_size(source, len(ends), width := 1 + marks.max())
+    # A first row of the full width makes pandas refuse a longer one. A quoted line break may hide a cell.
+    width += b'"' in text
+    stream = io.BytesIO(separator.join("x" * width).encode() + b"\n" + text)
+    try:
+        frame = pd.read_csv(
+            stream, sep=separator, names=range(width), dtype=object, na_filter=False, skip_blank_lines=False,
+            skipinitialspace=True,
+        )[1:]  # fmt: skip
+    except ValueError as error:
+        raise FeedError(f"{source}: has a stray quote: {shown(str(error))}") from error
+    columns = [frame[column].to_numpy() for column in frame]
+    grid = Table(source, [""] * width, columns, np.arange(len(frame)) + 1, separator=separator)
+    if len(frame) < len(ends):
+        breaks = _occurrences("\n", grid)
         grid.lines += breaks.cumsum() - breaks
         for row in np.flatnonzero(breaks).tolist():
-            times = sum(map(is_time, re.split(f"[\n{separator}]", rows[row])))
-            if row == len(rows) - 1 or times > sum(map(is_time, grid.row(row))):
-                raise grid.fault(row, rows[row], "has a stray quote, which swallows the next rows")
-    return grid.take(slice(-1 - text.endswith(b"\n")))
+            line = separator.join(grid.row(row))
+            if sum(map(is_time, re.split(f"[\n{separator}]", line))) > sum(map(is_time, grid.row(row))):
+                raise grid.fault(row, line, "has a stray quote, which swallows the next rows")
+    # pandas pads a short row, so its cells are counted by the separators that are not within quotes.
+    grid.widths = 1 + np.add.reduceat(marks, grid.lines - 1) - (_occurrences(separator, grid) if b'"' in text else 0)
+    return grid
 
 
-def _cells(text: bytes, separator: str, source: str) -> tuple[list[str], Ints]:
-    """All the cells, and how many each row has. A blank row is added, which only an unclosed quote swallows."""
-    cells, widths = [], []
-    lines = io.TextIOWrapper(io.BytesIO(text + b"\n\n"), "utf-8")
-    try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            cells += row
-            widths.append(len(row))
-    except csv.Error as error:
-        raise FeedError(f"{source}: has a stray quote after row {len(widths)}: {error}") from error
-    return cells, np.array(widths)
+def _occurrences(character: str, grid: Table) -> Ints:
+    """In each row's cells."""
+    total = np.zeros(len(grid.lines), np.int64)
+    for cells in grid.columns:
+        if character in "".join(cells.tolist()):
+            total += [cell.count(character) for cell in cells]
+    return total
 
 
 def _separated(text: bytes) -> tuple[bytes, str]:

@@ -313,3 +313,10 @@ def test_a_row_that_may_lack_a_middle_cell_is_refused(read, header, row, short, 
 )
 def test_a_short_row_whose_count_is_in_its_place_is_read(read, header, row, short):
     assert read(with_a_short_row(header, row, short)) == CLEAN
+
+
+def test_a_separator_within_quotes_neither_hides_a_short_row_nor_makes_one(read):
+    content = table(header="time,sessions,users", row='{time},"{count:,}",3')
+    assert read(content) == CLEAN
+    with pytest.raises(FeedError, match=r"line 2: .* lacks a cell"):
+        read(content.replace('"1,204",3', '"1,204"'))
