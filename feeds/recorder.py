@@ -97,10 +97,13 @@ class Recorder(Feed):
         self.too_late += int(rows.values[rows.time < oldest].sum())
         rows, first = rows.take(rows.time >= oldest), int(times[times >= oldest].min(initial=since))
         names, self._names = self._names, {}
-        offsets = _offsets(zone, until if self._covered else first, now) if zone else []
+        # The clocks may change long before the caller next gives the time. The last change before `begin` holds.
+        begin = until if self._covered else first
+        changes = offset_changes(zone, begin, now) if zone else []
+        offsets = {max(start, begin): each for start, each in changes if start < now} | {now: offset}
         self._batch = CountBatch(
             rows=Rows.joined([rows._replace(key=np.full_like(rows.key, SITE)), rows.take(rows.key != SITE)]),
-            offsets=Offsets(*np.array([(*each, 1) for each in (*offsets, (now, offset))]).T),
+            offsets=Offsets(*np.array([(*each, 1) for each in offsets.items()]).T),
             names=lambda ids: names,
             period=self._period,
             covered=[(first, since), (until, now)],
@@ -131,10 +134,3 @@ class Recorder(Feed):
     def checkpoints(self) -> Changes:
         changes, self.changes = self.changes, {}
         return changes
-
-
-def _offsets(zone: ZoneInfo, since: int, until: int) -> list[tuple[int, int]]:
-    """From when each held in that time. The clocks may change long before the caller next gives the time."""
-    changes = offset_changes(zone, since, until)
-    first = max((each for each in changes if each[0] <= since), default=changes[0])
-    return [(since, first[1]), *(each for each in changes if since < each[0] < until)]
