@@ -18,10 +18,13 @@ from feeds.periods import HOUR_SECONDS, check_span, floor_to_period, format_peri
 def make_batch(parts: Sequence[Series], period: timedelta, add: bool) -> CountBatch:
     for part in parts:
         _check_fit(part, parts[0], period)
-    site, keyed = parts[0].site, parts[0].keyed
+    site = pd.concat([part.site.assign(part=number) for number, part in enumerate(parts)], ignore_index=True)
     covered: list[Stretch] = [(start, end) for part in parts for start, end in part.covered.tolist()]
     if len(parts) > 1:
-        site, keyed, covered = _merged(parts, period, covered, add)
+        site, covered = _merged(site, parts, period, covered, add)
+    keyed = pd.concat([part.keyed.assign(part=number) for number, part in enumerate(parts)])
+    if len(keyed):  # a key's row counts only where its own part's count of the site does
+        keyed = keyed.merge(site.loc[site["count"] != UNKNOWN, ["time", "part"]])
     keys = {each: key for part in parts for each, key in part.keys.items()}
     check_limit(parts[-1].source, len(keys), "keys")
 
@@ -63,12 +66,11 @@ def _check_fit(part: Series, first: Series, period: timedelta) -> None:
 
 
 def _merged(
-    parts: Sequence[Series], period: timedelta, covered: list[Stretch], add: bool
-) -> tuple[pd.DataFrame, pd.DataFrame, list[Stretch]]:
+    site: pd.DataFrame, parts: Sequence[Series], period: timedelta, covered: list[Stretch], add: bool
+) -> tuple[pd.DataFrame, list[Stretch]]:
     """The parts are compared over slots, which are as long as the longest of their steps."""
     steps = [part.step for part in parts]
     length = period if IRREGULAR in steps else timedelta(seconds=int(np.lcm.reduce(steps)))
-    site = pd.concat([part.site.assign(part=number) for number, part in enumerate(parts)], ignore_index=True)
     wall = site.time.to_numpy() + (offset := np.where(site.offset == NO_ZONE, 0, site.offset))
     site["slot"] = floor_to_period(wall, length) - offset
     known = site[site["count"] != UNKNOWN]
@@ -77,13 +79,13 @@ def _merged(
     )
     slots = slots.sort_values(["slot", "count", "seconds"], ignore_index=True)
     slots["is_own"] = ~slots.slot.isin(_slots_with_a_shared_subject(parts, site))
-    if add or (parts[0].keys and 0 < slots.slot.duplicated().sum() == slots.slot[slots.is_own].duplicated().sum()):
-        unknown = np.unique(
-            np.concatenate([_unknown_slots(part, number, site, length) for number, part in enumerate(parts)])
-        )
+    repeated = slots[slots.slot.duplicated()]
+    are_pages = parts[0].keys and len(repeated) and repeated.is_own.all()
+    if add or are_pages:
+        unknown = np.concatenate([_unknown_slots(part, site, number) for number, part in enumerate(parts)])
         if not add:  # a key with no row is 0
             unknown = unknown[np.isin(unknown, site.slot[site["count"] == UNKNOWN])]
-        covered = _without(covered, unknown, int(length.total_seconds()))
+        covered = _without(covered, np.unique(unknown), int(length.total_seconds()))
         # The time is covered once, however many parts count it.
         longest = slots.sort_values("seconds").drop_duplicates("slot", keep="last")
         site = site.assign(seconds=site.seconds.where(_among(site, longest), 0))
@@ -91,13 +93,7 @@ def _merged(
     else:
         kept = _among(site, _agreed(slots, parts, length.total_seconds())) | ~site.slot.isin(slots.slot).to_numpy()
     site["count"] = site["count"].where(kept, UNKNOWN)
-    times = (
-        site.time[site["count"] != UNKNOWN].groupby(site.part).agg(list).to_dict()
-        if any(part.keys for part in parts)
-        else {}
-    )
-    keyed = pd.concat([part.keyed[part.keyed.time.isin(times.get(number, []))] for number, part in enumerate(parts)])
-    return site.sort_values("time", kind="stable"), keyed, covered
+    return site.sort_values("time", kind="stable"), covered
 
 
 def _slots_with_a_shared_subject(parts: Sequence[Series], site: pd.DataFrame) -> "pd.Series[int]":
@@ -115,24 +111,17 @@ def _among(site: pd.DataFrame, slots: pd.DataFrame) -> Mask:
 
 def _agreed(slots: pd.DataFrame, parts: Sequence[Series], length: float) -> pd.DataFrame:
     """The slots to keep: the highest count of each, or all where one export takes up where another left off."""
-    shared = slots[slots.slot.duplicated(keep=False)]
+    shared = slots.assign(
+        is_first=slots.slot == slots.groupby("part").slot.transform("min"),
+        # An export's last count may be of a period still running, and some list the rest of the day as zeros.
+        is_last=~(slots.slot < slots.slot.where(slots["count"] > 0).groupby(slots.part).transform("max")),
+        is_irregular=slots.part.isin([number for number, part in enumerate(parts) if part.step == IRREGULAR]),
+    )[slots.slot.duplicated(keep=False)]
     best = shared.groupby("slot")[["part", "count", "seconds"]].transform("last")
-    is_first = shared.slot == shared.part.map(slots.groupby("part").slot.min())
-    # An export's last count may be of a period still running, and some list the rest of the day as zeros.
-    is_last = ~(shared.slot < shared.part.map(slots[slots["count"] > 0].groupby("part").slot.max()))
-    is_irregular = shared.part.map(lambda number: parts[number].step == IRREGULAR).astype(bool)
-    by_slot = shared.assign(starts=is_first & ~is_last, ends=is_last & ~is_first).groupby("slot")
-    before = shared.sort_values("first").groupby("slot")["last"].shift().reindex(shared.index)
-    is_cut_in_a_second = is_irregular & (shared["first"] == before) & (shared["last"] > before)
-    are_apart = (~(shared["first"] <= before) | is_cut_in_a_second).groupby(shared.slot).transform("all")
-    are_halves = by_slot.starts.transform("any") & by_slot.ends.transform("any") & ~is_irregular
-    are_halves &= by_slot.part.transform("size").eq(2)
-    carries_on = (are_apart | are_halves) & (by_slot.seconds.transform("sum") <= 1.02 * length)
-    carries_on &= (is_first | is_last).groupby(shared.slot).transform("all")
-    gives_way = (
-        (shared["count"] == best["count"]) | is_last | (is_first & is_irregular) | (shared.seconds < best.seconds)
-    )
-    gives_way &= ~shared.is_own | (shared.part == best.part) | (shared["count"] == 0)
+    is_unfinished = shared.is_last | (shared.is_first & shared.is_irregular) | (shared.seconds < best.seconds)
+    is_of_the_same = ~shared.is_own | (shared.part == best.part) | (shared["count"] == 0)
+    gives_way = is_of_the_same & (is_unfinished | (shared["count"] == best["count"]))
+    carries_on = _carries_on(shared, length)
     for row in shared.index[~(gives_way | carries_on)][:1]:
         one, other = parts[shared.part[row]], parts[best.part[row]]
         offset = one.site.offset[one.site.time == shared["first"][row]].tolist()[0]
@@ -144,7 +133,23 @@ def _agreed(slots: pd.DataFrame, parts: Sequence[Series], length: float) -> pd.D
     return slots.drop(shared.index[(shared.part != best.part) & ~carries_on])
 
 
-def _unknown_slots(part: Series, number: int, site: pd.DataFrame, length: timedelta) -> Ints:
+def _carries_on(shared: pd.DataFrame, length: float) -> "pd.Series[bool]":
+    """Whether the parts that share a slot each end or begin in it, and count different stretches of it."""
+    before = shared.sort_values("first").groupby("slot")["last"].shift().reindex(shared.index)
+    is_cut_in_a_second = shared.is_irregular & (shared["first"] == before) & (shared["last"] > before)
+    slot = shared.assign(
+        is_apart=~(shared["first"] <= before) | is_cut_in_a_second,
+        only_begins=shared.is_first & ~shared.is_last,
+        only_ends=shared.is_last & ~shared.is_first,
+        is_at_an_end=shared.is_first | shared.is_last,
+    ).groupby("slot")
+    # Two rows for one time can still be apart, if their `hours` fit into the slot together.
+    are_halves = slot.only_begins.transform("any") & slot.only_ends.transform("any") & ~shared.is_irregular
+    are_apart = slot.is_apart.transform("all") | (are_halves & slot.part.transform("size").eq(2))
+    return are_apart & slot.is_at_an_end.transform("all") & (slot.seconds.transform("sum") <= 1.02 * length)
+
+
+def _unknown_slots(part: Series, site: pd.DataFrame, number: int) -> Ints:
     """Among all the slots with rows, those within the part's span that it knows nothing of."""
     own = site[site.part == number]
     slots = np.unique(site.slot[site.slot.between(own.slot.min(), own.slot.max())])

@@ -55,7 +55,6 @@ def make_series(
     _check_not_cumulative(site["count"].to_numpy(), entries, note)
     site["seconds"], covered = _coverage(site, step, entries, options, note)
     keyed = frame[(frame.key != SITE) & (frame["count"] > 0)][["time", "key", "count"]]
-    keyed = keyed[~keyed.time.isin(site.time[site["count"] == UNKNOWN])]
     subjects = frame[["time", "subject"]] if "subject" in frame else None
     series = Series(entries.source, step, site, keyed, entries.keys, covered, entries.timeless, subjects)
 
@@ -102,58 +101,64 @@ def _coverage(
 
 
 def _placed(entries: Entries, step: int, zone: ZoneInfo | None, options: FeedOptions) -> pd.DataFrame:
-    """The rows with a `time`, which is the start of each one's step."""
-    frame = entries.frame
-    wall, offset, count = frame.wall.to_numpy(), frame.offset.to_numpy(), frame["count"].to_numpy()
+    """The rows with a `time`, which is the start of each one's step, and a `stamp`, which is their own time."""
+    wall, offset = entries.frame.wall.to_numpy(), entries.frame.offset.to_numpy()
     if entries.conventions.increase:
         wall = wall - step
     if zone and (offset != NO_ZONE).all() and (step < DAY or entries.is_epoch):
         instants = wall - offset
         offset = Clock(zone=zone).offsets_at(instants)
         wall = instants + offset
-    stamps = wall
-    # A job may run a little early. But where most rows come late in their step, as at 10:59:59, they mark its end.
-    early = lateness(step) if step and np.median(wall[:1000] % min(step, DAY)) < min(step, DAY) / 2 else 0
-    if step >= DAY:
-        wall = (wall + (DAY // 2 if entries.is_epoch else early)) // DAY * DAY
-        offset = np.full(len(wall), NO_ZONE) if zone else offset
-        if step == WEEK:  # one that starts on another day goes to the week that holds most of it
-            after_thursday = (int(wall.max()) + 3 * DAY) % WEEK >= 4 * DAY
-            wall = floor_to_period(wall + 3 * DAY * after_thursday, timedelta(weeks=1))
-    elif IRREGULAR < step <= HOUR:
-        wall = (wall + (step // 2 if entries.conventions.increase else early)) // step * step
+    if zone and step >= DAY:  # a date is the zone's date, whatever its offset
+        offset = np.full(len(wall), NO_ZONE)
+    start, ahead = _step_starts(wall, step, entries), np.where(offset == NO_ZONE, 0, offset)
+    frame = entries.frame.assign(time=start - ahead, stamp=wall - ahead, offset=offset)
+    if zone and NO_ZONE in offset:
+        frame = _in_zone(frame, step, zone, entries.source)
+    if entries.count_title and step != IRREGULAR and not options.sum and not np.all(np.diff(frame.stamp) > 0):
+        _check_repeats(frame, entries.source)
+    return frame
 
-    is_naive = offset == NO_ZONE
-    time = wall - np.where(is_naive, 0, offset)
-    if zone and is_naive.any():
-        first = to_instants(wall, zone)
-        doubled, skipped = first.doubled & is_naive, first.skipped & is_naive & (IRREGULAR < step <= HOUR)
-        again = doubled & _second_passes(frame, doubled, step)
-        time = np.where(is_naive, to_instants(wall, zone, again).time if again.any() else first.time, time)
-        offset = wall - time
-        if (lost := skipped & (count > 0)).any():
-            at = from_seconds(wall.item(lost.argmax()), None)
-            raise FeedError(f"{entries.source}: has visits at {at}, which {zone} skipped; is --tz the file's own zone?")
-        frame = frame.assign(time=time, offset=offset)
-        if step >= DAY:
-            frame["seconds"] = frame.seconds.fillna(pd.Series(to_instants(wall + step, zone).time - time, frame.index))
-        stamps, frame = (stamps - offset)[~skipped], frame[~skipped]
-        # A time that the clock showed twice, and that has one row, was counted over both passes.
-        both = (doubled & ~np.isin(wall, wall[again]) & (wall < wall.max()))[~skipped] & (IRREGULAR < step <= HOUR)
-    else:
-        stamps, frame, both = stamps - offset, frame.assign(time=time, offset=offset), np.zeros(len(time), bool)
-    if frame.empty:
-        raise FeedError(f"{entries.source}: has only times that {zone} skipped")
-    if entries.count_title and step != IRREGULAR and not options.sum and not np.all(np.diff(stamps) > 0):
-        _check_repeats(frame.assign(stamp=stamps), entries.source)
-    if zone and both.any():
-        later = frame[both].copy()
-        shown = (later.time + later.offset).to_numpy()
-        later["time"] = to_instants(shown, zone, both[both]).time
-        later["offset"], later["count"] = shown - later.time, later["count"] // 2
+
+def _step_starts(wall: Ints, step: int, entries: Entries) -> Ints:
+    if step == IRREGULAR or HOUR < step < DAY:
+        return wall
+    unit = min(step, DAY)
+    # A job may run a little early. But where most rows come late in their step, as at 10:59:59, they mark its end.
+    early = lateness(step) if np.median(wall[:1000] % unit) < unit / 2 else 0
+    to_nearest = entries.is_epoch if step >= DAY else entries.conventions.increase
+    start = (wall + (unit // 2 if to_nearest else early)) // unit * unit
+    if step == WEEK:  # one that starts on another day goes to the week that holds most of it
+        after_thursday = (int(start.max()) + 3 * DAY) % WEEK >= 4 * DAY
+        return floor_to_period(start + 3 * DAY * after_thursday, timedelta(weeks=1))
+    return start
+
+
+def _in_zone(frame: pd.DataFrame, step: int, zone: ZoneInfo, source: str) -> pd.DataFrame:
+    """Make instants of the times that have no offset."""
+    frame = frame.reset_index(drop=True)
+    wall, is_naive = frame.time.to_numpy(), frame.offset.to_numpy() == NO_ZONE
+    first, is_short = to_instants(wall, zone), IRREGULAR < step <= HOUR
+    doubled, skipped = first.doubled & is_naive, first.skipped & is_naive & is_short
+    if (lost := skipped & (frame["count"].to_numpy() > 0)).any():
+        at = from_seconds(wall.item(lost.argmax()), None)
+        raise FeedError(f"{source}: has visits at {at}, which {zone} skipped; is --tz the file's own zone?")
+    if skipped.all():
+        raise FeedError(f"{source}: has only times that {zone} skipped")
+    again = doubled & _second_passes(frame, doubled, step)
+    ahead = (wall - to_instants(wall, zone, again).time) * is_naive
+    frame = frame.assign(time=wall - ahead, stamp=frame.stamp - ahead, offset=np.where(is_naive, ahead, frame.offset))
+    if step >= DAY:
+        frame["seconds"] = frame.seconds.fillna(to_instants(wall + step, zone).time - frame.time)
+    # A time that the clock showed twice, and that has one row, was counted over both passes.
+    both = doubled & is_short & ~np.isin(wall, wall[again]) & (wall < wall.max())
+    if both.any():
+        second = to_instants(wall[both], zone, doubled[both]).time
+        later = frame[both].assign(time=second, offset=wall[both] - second, count=frame["count"][both] // 2)
+        later["stamp"] += later.time - frame.time[both]
         frame.loc[both, "count"] -= later["count"].clip(0)
         frame = pd.concat([frame, later], ignore_index=True)
-    return frame
+    return frame.drop(np.flatnonzero(skipped).tolist())
 
 
 def _second_passes(frame: pd.DataFrame, doubled: Mask, step: int) -> Mask:

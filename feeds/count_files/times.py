@@ -90,9 +90,7 @@ def read_times(table: Table, cells: Cells, sample: list[str], day_first: bool | 
     if compact or not (epoch or serial):
         return _read_text(table, cells, day_first)
     spelled = [cell.replace(",", ".") for cell in cells] if serial else cells
-    values = np.nan_to_num(np.asarray(pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce"), float)).clip(
-        0, 1e20
-    )
+    values = pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce").to_numpy(float, na_value=0).clip(0, 1e20)
     if serial:
         valid, seconds = (values > 20_000) & (values < 80_000), np.round((values - _SERIAL_OF_1970) * DAY_SECONDS)
     else:
@@ -145,9 +143,8 @@ def _read_text(table: Table, cells: Cells, day_first: bool | None) -> Times:
         if "name" in found:
             value["month"] += _month(found["name"])
         if "half" in found:
-            value["hour"] = np.where(
-                value["hour"] > 12, value["hour"], value["hour"] % 12 + 12 * (found["half"] == "p")
-            )
+            hour = value["hour"]
+            value["hour"] = np.where(hour > 12, hour, hour % 12 + 12 * (found["half"] == "p"))
         if "sign" in found:
             offset[rows] = int(found["sign"] + "60") * (60 * value["zone_hour"] + value["zone_minute"])
         elif "zone" in found:
