@@ -137,8 +137,11 @@ def _carries_on(above: Table, below: Table) -> bool:
     if [*map(names.plain, above.names)] == [*map(names.plain, below.names)]:
         return False
     (first, last), (following, _) = _ends(above), _ends(below)
-    is_alike = kinds(following) in (kinds(first), kinds(last))
-    return is_alike and following[0] != first[0] and not last[0].startswith("#")
+    is_alike = all(
+        one == other or " " in (one, other) for one, other in zip(kinds(first), kinds(following), strict=False)
+    )
+    starts_again = following[0] == first[0] and following[:-1] == first[:-1]
+    return is_alike and not starts_again and not last[0].startswith("#")
 
 
 def _ends(table: Table) -> tuple[list[str], list[str]]:

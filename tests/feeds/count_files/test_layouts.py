@@ -320,3 +320,10 @@ def test_a_separator_within_quotes_neither_hides_a_short_row_nor_makes_one(read)
     assert read(content) == CLEAN
     with pytest.raises(FeedError, match=r"line 2: .* lacks a cell"):
         read(content.replace('"1,204",3', '"1,204"'))
+
+
+@pytest.mark.parametrize("count", ["6", ""])
+def test_a_stray_header_within_a_day_is_refused(read, count):
+    rows = f"20260317,10,5\nDate,Hour,Users\n20260317,11,{count}\n20260317,12,7\n"
+    with pytest.raises(FeedError, match="another header"):
+        read(f"{GA_TITLE}Date,Hour,Sessions\n{rows}")
