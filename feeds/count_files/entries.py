@@ -174,7 +174,7 @@ def _check_short_rows(columns: Columns, kept: Mask) -> None:
     used = [*columns.time, *filters, columns.count, columns.key, columns.hours, columns.metric]
     last_used = max(each or 0 for each in used)
     held = [set(kinds(sample)) for sample in columns.samples] if len(short) else []
-    for row in short[: LIMITS["rows without data"]].tolist():
+    for row in short.tolist():
         own = kinds(table.row(row))
         moved = range(min(last_used, len(own) - 1), len(own))
         if own and all(any(own[each] in later for later in held[each + 1 :]) for each in moved if own[each] != " "):
@@ -227,10 +227,8 @@ def _totals(body: Table, columns: Columns, frame: pd.DataFrame, options: FeedOpt
         if signs <= set(columns.names):
             return np.asarray(body.columns[columns.names.index(name)] == label)
     is_total = np.zeros(len(frame), bool)
-    for column in (
-        [*columns.others, *([] if columns.key is None else [columns.key])] if columns.count is not None else ()
-    ):
-        if columns.holds_text(column):
+    for column in [*columns.others, columns.key] if columns.count is not None else ():
+        if column is not None and columns.holds_text(column):
             is_total |= where(body.columns[column], lambda cell: names.TOTAL.fullmatch(cell.strip(" ():").lower()))
     if not is_total.any():
         return is_total

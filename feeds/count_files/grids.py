@@ -130,11 +130,12 @@ def tables_in(grid: Table) -> Iterator[Table]:
 
 
 def _carries_on(above: Table, below: Table) -> bool:
-    """Whether the rows below a different header may be more of those above it.
+    """Whether the rows below a different header may be more of the timed rows above it.
 
     A report's next table comes after a comment, has other kinds of cell, or starts again from the same time.
     """
-    if [*map(names.plain, above.names)] == [*map(names.plain, below.names)]:
+    is_same = [*map(names.plain, above.names)] == [*map(names.plain, below.names)]
+    if is_same or not any(map(names.is_time, above.names)):
         return False
     (first, last), (following, _) = _ends(above), _ends(below)
     is_alike = all(

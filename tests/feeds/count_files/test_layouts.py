@@ -84,6 +84,7 @@ LAYOUTS = {
         for name, share in (("Users", 2), ("Sessions", 1), ("New users", 3))
     )
     + "\n# Start date: 20260317\n# End date: 20260317\nCountry ID,Users\nDE,5\n",
+    "other tables first": "Page,Views\n/,5\n\nCountry,Users\nDE,3\n\n" + table(),
     "GA4 date and hour": GA_TITLE + table(header="Date,Hour,Active users,Views", row="{time:%Y%m%d,%H},3,{count}"),
     "GA4 in German": "# Startdatum: 20260317\n# Enddatum: 20260317\nN-te Stunde,Sitzungen\n"
     + "".join(f"{n + 10:04},{visits}\n" for n, visits in enumerate(COUNTS)),
