@@ -138,6 +138,9 @@ def _carries_on(above: Table, below: Table) -> bool:
     if is_same or not any(map(names.is_time, above.names)):
         return False
     (first, last), (following, _) = _ends(above), _ends(below)
+    ranks = {min(map(names.count_rank, each.names)) for each in (above, below)}
+    if "t" in kinds(following) and len(ranks - {0}) < 2 and max(ranks) < names.LIKELY:
+        return False  # another export of the same metric, which is joined on
     is_alike = all(
         one == other or " " in (one, other) for one, other in zip(kinds(first), kinds(following), strict=False)
     )

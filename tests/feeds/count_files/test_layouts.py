@@ -328,3 +328,9 @@ def test_a_stray_header_within_a_day_is_refused(read, count):
     rows = f"20260317,10,5\nDate,Hour,Users\n20260317,11,{count}\n20260317,12,7\n"
     with pytest.raises(FeedError, match="another header"):
         read(f"{GA_TITLE}Date,Hour,Sessions\n{rows}")
+
+
+@pytest.mark.parametrize("header", ["timestamp,visits", "Zeit,count"])
+def test_exports_of_one_metric_are_joined_whatever_their_headers(read, header):
+    later = {"start": TIMES[-1] + HOUR}
+    assert read(table(header="time,visits") + table(header=header, **later)) == read(table() + table(**later))
