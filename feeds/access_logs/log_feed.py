@@ -1,13 +1,12 @@
 """Access logs as a feed: read what is new, count it in order of time, and wait."""
 
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from feeds.access_logs.checkpoints import Checkpoints
 from feeds.access_logs.fingerprints import Checkpoint
@@ -27,11 +26,7 @@ from feeds.streams import Pipe, Source
 
 if TYPE_CHECKING:
     from feeds.access_logs.audience import Audience
-    from feeds.access_logs.counted import Counted
-    from feeds.access_logs.groups import Columns
     from feeds.access_logs.spool import Spool
-
-_Item = TypeVar("_Item")
 
 _POLL_SECONDS = 0.3
 _POLLS_BETWEEN_BATCHES = 3
@@ -146,10 +141,13 @@ class LogFeed(Feed):
         # Of the time between logs that were half read, nothing is known.
         apart = joined(self._stretches()) if self._stopped else []
         at_hand = batch.at_hand
-        for requests, counted in _one_ahead(self._count_chunks(spool, [first for first, _ in apart])):
+        account = self._reader.account
+        for requests, texts in spool.chunks(account, [first for first, _ in apart]):
             if batch.lines:
                 yield replace(batch, caught_up=False)
                 batch = replace(batch, repeated=(), lost=False, lines_by_log={})
+            counted = self._audience.count(requests, texts)
+            account.take_back("clients that behave like machines", counted.machines)
             self._kinds.update(kind for kind in range(EXCLUDED + 1) if kind in requests["kind"])
             lines = requests["time"].item(0), requests["time"].item(-1) + 1
             first, end = self._summary.known or lines
@@ -165,13 +163,6 @@ class LogFeed(Feed):
                 at_hand=next((each for each in apart if each[0] <= lines[0] < each[1]), at_hand),
             )
         return batch
-
-    def _count_chunks(self, spool: "Spool", breaks: Sequence[int]) -> "Iterator[tuple[Columns, Counted]]":
-        account = self._reader.account
-        for requests, texts in spool.chunks(account, breaks):
-            counted = self._audience.count(requests, texts)
-            account.take_back("clients that behave like machines", counted.machines)
-            yield requests, counted
 
     def _at_hand(self) -> set[Checkpoint]:
         """A log whose lines another has repeated is at hand too."""
@@ -249,12 +240,3 @@ class LogFeed(Feed):
         if filters and (over or (self._first and missed >= _ENOUGH_TO_TELL)):
             raise FeedError(f"{problem}, of {missed:,} in the logs")
         return blind or problem * (bool(filters) and missed >= _ENOUGH_MISSED)
-
-
-def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """Another thread makes each item while the caller works on the one before."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
