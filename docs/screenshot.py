@@ -40,7 +40,7 @@ async def screen() -> list[Strip]:
     pipeline = Pipeline(SimulatedSite(Simulator(seed=1, hours=2 * HOURS, incidents=INCIDENTS)))
     app = Dashboard(pipeline, Remarks(), title="simulated site", level=0.95, speed=1, head_start=HOURS)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        while len(app.state.history.finished) < HOURS:
+        while app.state.history.finished < HOURS:
             await asyncio.sleep(0.01)
         await pilot.pause(0.1)
         strips = app.screen._compositor.render_strips()

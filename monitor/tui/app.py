@@ -17,9 +17,7 @@ from textual.widgets import Input, Static
 from feeds.batch import SITE
 from monitor.formatting import printable
 from monitor.pipeline import Pipeline
-from monitor.planned import PlannedEvent
 from monitor.remarks import Remarks
-from monitor.store.database import StateError
 from monitor.tui.bars import KeysBar, StatusBar, TabBar, TitleBar
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.overview import Focus
@@ -38,6 +36,7 @@ from monitor.tui.views.week_tab import WeekView
 
 _VIEWS = LiveView, PosteriorView, FitView, AlertsView, WeekView, SiteView
 _POLL_SECONDS = 0.25
+_SLOWEST, _FASTEST = 0.25, 4096.0
 _PERIODS_PER_FREEZE = 2000
 
 
@@ -97,7 +96,7 @@ class Dashboard(App[None]):
     ) -> None:
         super().__init__()
         self.player = Player(pipeline, level, speed, head_start)
-        self.state = DashboardState(self.player.first_overview)
+        self.state = DashboardState(self.player.latest[0])
         self._stop, self._remarks = pipeline.stop, remarks
         self._tab_bar = TabBar(self.state, self.player, remarks, TABS)
         self._bars = TitleBar(self.state, self.player, title), self._tab_bar, StatusBar(self.state, self.player)
@@ -130,7 +129,7 @@ class Dashboard(App[None]):
 
     def on_update_ready(self) -> None:
         if not (self.player.live and self.player.paused):
-            self.state.absorb(self.player.take())
+            self.state.absorb(*self.player.latest)
         if (error := self.player.error) and not self._failure.display:
             words = printable(str(error) or type(error).__name__)
             self._failure.update(Content.assemble(("✗ Reading stopped: ", "bold $error"), words))
@@ -145,13 +144,13 @@ class Dashboard(App[None]):
             self._frozen_at = progress
             gc.collect(1)
             gc.freeze()
-        self.player.drawn()
+        self.player.drawn.set()
 
     def sync(self) -> None:
         """Bring what is in sight up to date with the state."""
         state, lists_keys = self.state, isinstance(self.view, SiteView)
         until = state.history[state.cursor].end if lists_keys and state.cursor is not None else None
-        self.player.focus_on(Focus(state.key, lists_keys, until))
+        self.player.focus = Focus(state.key, lists_keys, until)
         for panel in (*self._bars, *self.view.walk_children(Panel)):
             panel.sync()
 
@@ -167,29 +166,31 @@ class Dashboard(App[None]):
         await super().on_event(event)
 
     def action_pause(self) -> None:
-        self.player.pause(not self.player.paused)
+        self.player.paused, self.player.rushing = not self.player.paused, False
         self._catch_up()
 
     def action_step(self) -> None:
         if not self.player.live:
-            self.player.step()
+            self.player.paused, self.player.rushing = True, False
+            self.player.steps += 1
             self.state.cursor = None
             self.sync()
 
     def action_speed(self, factor: float) -> None:
         if not self.player.live:
-            self.player.change_speed(factor)
+            self.player.speed = min(max(self.player.speed * factor, _SLOWEST), _FASTEST)
+            self.player.rushing = False
             self.sync()
 
     def action_end(self) -> None:
-        self.player.rush()
+        self.player.paused, self.player.rushing = False, True
         self.state.cursor = None
         self._catch_up()
 
     def _catch_up(self) -> None:
         """Show what a frozen view has missed."""
         if not self.player.paused:
-            self.state.absorb(self.player.take())
+            self.state.absorb(*self.player.latest)
         self.sync()
 
     def action_zoom(self) -> None:
@@ -258,18 +259,8 @@ class Dashboard(App[None]):
             self.push_screen(MuteSheet(self.state.planned is not None), self._plan)
 
     def _plan(self, choice: tuple[timedelta, bool] | None) -> None:
-        def errand(pipeline: Pipeline, length: timedelta, maintenance: bool) -> None:
-            now = pipeline.controls.now().replace(microsecond=0)
-            try:
-                if length:
-                    pipeline.plan(PlannedEvent(now, now + length, maintenance))
-                else:
-                    pipeline.cancel(now)
-            except StateError as error:  # the watch must go on
-                self._remarks.note(f"the plan was not stored: {error}")
-
         if choice:
-            self.player.ask(lambda pipeline: errand(pipeline, *choice))
+            self.player.plans.append(choice)
 
     def action_switch_theme(self) -> None:
         self.theme = (self._light if self.current_theme.dark else self._dark).name

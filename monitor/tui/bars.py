@@ -147,7 +147,7 @@ class StatusBar(Bar):
         elif not period.reading.whole:
             story += f" in {length(period.hours)}"
         if period.foreseen:
-            low, high = period.expected(state.level)
+            low, high = period.reading.forecast.interval(state.level)
             story += f", expected {low:,}" + f" to {high:,}" * (high > low) + " by now" * state.is_running
             if not low <= period.count <= high:
                 aside = f" · {'low' if period.count < low else 'high'}, but no incident"

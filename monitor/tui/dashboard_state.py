@@ -15,7 +15,7 @@ from monitor.incidents.log import worst_first
 from monitor.planned import Planned
 from monitor.tui.history import ShownPeriod
 from monitor.tui.labels import TOO_QUIET, WAITING
-from monitor.tui.overview import Overview, ScreenUpdate
+from monitor.tui.overview import Overview
 from monitor.tui.shown_incidents import ShownIncident
 
 _LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
@@ -27,7 +27,6 @@ _WHILE = {"silence": "silent", "drop": "down", "failing": "failing"}
 class DashboardState:
     def __init__(self, overview: Overview) -> None:
         self.overview, self.history = overview, overview.history
-        self._site = overview.history
         self.status = Status()
         self.key = SITE  # of the series that is to lead. The overview follows.
         self.level = overview.history.level
@@ -42,17 +41,13 @@ class DashboardState:
         choices = self.level, self.overall_leads, self.cursor, self._zoom, self._window_end
         return self.overview, bool(self.status.blind), *choices
 
-    def absorb(self, update: ScreenUpdate) -> None:
+    def absorb(self, overview: Overview, status: Status) -> None:
         chosen = None if self.cursor is None else self.history[self.cursor].start
-        for edit in update.edits:
-            edit()
-        self.status, self.overview = update.status or self.status, update.overview or self.overview
-        before, self.history = self.history, self.overview.history
-        self.history.running = list(self.overview.running)
-        if chosen is not None and self.history is not before:
-            self.centre_on(self.history.index_at(chosen))
-        if self.cursor is not None and self.cursor >= len(self.history):
+        self.overview, self.history, self.status = overview, overview.history, status
+        if chosen is None or not len(self.history):
             self.cursor = None
+        elif (index := self.history.index_at(chosen)) != self.cursor:  # another series may begin at another time
+            self.centre_on(index)
 
     @property
     def unit(self) -> str:
@@ -61,7 +56,7 @@ class DashboardState:
     @property
     def is_learning(self) -> bool:
         """Of the whole site's model, whichever series leads."""
-        site, period = self._site, self.history[self.index]
+        site, period = self.overview.site, self.history[self.index]
         return (site[site.index_at(period.start)] if self.overview.name and len(site) else period).reading.learning
 
     def titled(self, title: str) -> str:

@@ -1,10 +1,11 @@
 """Every period of one series, with running totals, so that any stretch can be drawn at the same cost."""
 
 import bisect
+import copy
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,38 +15,27 @@ from monitor.bayes.poisson import Floats
 from monitor.reading import Reading
 
 
-@dataclass(slots=True, init=False)
+@dataclass(slots=True)
 class ShownPeriod:
-    """A reading, with its count as since corrected, and the interval that was expected."""
+    """A reading, with its count and hours as since corrected."""
 
     reading: Reading
     start: int  # in the seconds of the table of counts
     end: int
     count: int | None
     hours: float
-    true_rate: float | None  # known only to the simulator
-    _level: float
-    _interval: tuple[int, int]
-
-    def __init__(self, reading: Reading, start: int, end: int, level: float, true_rate: float | None = None) -> None:
-        self.reading, self.start, self.end, self.true_rate = reading, start, end, true_rate
-        self.count, self.hours = reading.count, reading.hours
-        self._level, self._interval = level, reading.forecast.interval(level)
+    true_rate: float | None = None  # known only to the simulator
 
     @property
     def foreseen(self) -> bool:
         """Whether there is a forecast to set the count against. The prior's alone may be a billion visits."""
         return self.reading.informed and self.count is not None
 
-    def expected(self, level: float) -> tuple[int, int]:
-        if level != self._level:
-            self._level, self._interval = level, self.reading.forecast.interval(level)
-        return self._interval
 
+class Trace(NamedTuple):
+    """What was seen and expected at several positions, which are counted in periods. NaN is unknown."""
 
-class Rates(NamedTuple):
-    """Visits an hour in each of several stretches, NaN where unknown."""
-
+    positions: Floats
     seen: Floats
     low: Floats
     high: Floats
@@ -53,51 +43,48 @@ class Rates(NamedTuple):
 
 
 class SeriesHistory:
-    """Finished periods, then running ones, under one index."""
+    """Finished periods, then running ones, under one index. The player adds to it, and the screen reads snapshots."""
 
-    def __init__(self, level: float, periods: Iterable[ShownPeriod] = ()) -> None:
+    def __init__(self, level: float) -> None:
         self.level = level  # of the intervals in the totals
-        self.finished: list[ShownPeriod] = []
-        self.running: list[ShownPeriod] = []
+        self.finished = 0  # how many periods are
+        self.running: Sequence[ShownPeriod] = ()
         self.first_known: int | None = None
-        self.frequencies: Counter[int] = Counter()  # of the counts of whole periods
+        self._periods: list[ShownPeriod] = []
         # Row i sums the periods before i: visits and their hours, then the bounds, the usual count and their hours.
         self._totals = np.zeros((1024, 6))
-        self.extend(periods)
 
     def __len__(self) -> int:
-        return len(self.finished) + len(self.running)
+        return self.finished + len(self.running)
 
     def __getitem__(self, index: int) -> ShownPeriod:
-        done = len(self.finished)
-        return self.finished[index] if index < done else self.running[index - done]
+        return self._periods[index] if index < self.finished else self.running[index - self.finished]
 
-    def extend(self, periods: Iterable[ShownPeriod]) -> None:
-        start, rows = len(self.finished), []
-        for index, period in enumerate(periods, start):
-            self.finished.append(period)
-            self._tally(period, 1)
-            if self.first_known is None and period.count is not None:
-                self.first_known = index
-            foreseen = (*period.expected(self.level), period.reading.usual, period.hours)
-            rows.append((*_visits_and_hours(period), *(foreseen if period.foreseen else (0, 0, 0, 0))))
-        if not rows:
-            return
-        end = len(self.finished)
-        if end >= len(self._totals):
-            self._totals = np.pad(self._totals, ((0, end), (0, 0)))
-        self._totals[start + 1 : end + 1] = self._totals[start] + np.cumsum(np.array(rows, float), axis=0)
+    def snapshot(self, running: Sequence[ShownPeriod]) -> Self:
+        """It shares the periods and totals, and never looks at those that are added later."""
+        snapshot = copy.copy(self)
+        snapshot.running = running
+        return snapshot
+
+    def append(self, period: ShownPeriod) -> None:
+        if self.first_known is None and period.count is not None:
+            self.first_known = self.finished
+        self._periods.append(period)
+        self.finished += 1
+        if self.finished == len(self._totals):
+            self._totals = np.pad(self._totals, ((0, self.finished), (0, 0)))
+        reading = period.reading
+        expected = (*reading.forecast.interval(self.level), reading.usual, period.hours) if period.foreseen else [0] * 4
+        self._totals[self.finished] = self._totals[self.finished - 1] + np.array([*_seen(period), *expected], float)
 
     def correct(self, start: int, observation: Observation) -> None:
         """A period from before the first one seen has no place here, and is left out."""
         index = self.index_at(start)
-        if index >= len(self.finished) or (period := self.finished[index]).start != start:
-            return
-        self._tally(period, -1)
-        before = _visits_and_hours(period)
-        period.count, period.hours = observation.count, observation.hours
-        self._tally(period, 1)
-        self._totals[index + 1 :, :2] += np.subtract(_visits_and_hours(period), before)
+        if index < self.finished and (period := self[index]).start == start:
+            before = _seen(period)
+            period.count, period.hours = observation.count, observation.hours
+            self._totals = self._totals.copy()  # the screen may be drawing from the old ones
+            self._totals[index + 1 :, :2] += np.subtract(_seen(period), before)
 
     def index_at(self, time: int) -> int:
         """Of the period that holds this time, or else of the nearest."""
@@ -110,18 +97,17 @@ class SeriesHistory:
         seconds: Floats = starts + (positions - indexes) * (ends - starts)
         return seconds
 
-    def rates(self, edges: Ints) -> Rates:
-        """The averages of the finished periods between each edge and the next."""
-        visits, hours, *foreseen, foreseen_hours = np.diff(self._totals[edges], axis=0).T
-        hours, foreseen_hours = (np.where(each > 1e-6, each, np.nan) for each in (hours, foreseen_hours))
-        return Rates(visits / hours, *(each / foreseen_hours for each in foreseen))
+    def averages(self, edges: Ints, per_hours: float) -> Trace:
+        """Of the finished periods between each edge and the next, as counts in that many hours."""
+        visits, hours, *expected, expected_hours = np.diff(self._totals[edges], axis=0).T
+        hours, expected_hours = (np.where(each > 1e-6, each / per_hours, np.nan) for each in (hours, expected_hours))
+        return Trace((edges[:-1] + edges[1:]) / 2, visits / hours, *(each / expected_hours for each in expected))
 
-    def _tally(self, period: ShownPeriod, change: int) -> None:
-        if period.count is not None and period.reading.whole:
-            self.frequencies[period.count] += change
-            if not self.frequencies[period.count]:
-                del self.frequencies[period.count]
+    def frequencies(self) -> Counter[int]:
+        """How many whole periods had each count."""
+        finished = self._periods[: self.finished]
+        return Counter(each.count for each in finished if each.count is not None and each.reading.whole)
 
 
-def _visits_and_hours(period: ShownPeriod) -> tuple[int, float]:
+def _seen(period: ShownPeriod) -> tuple[int, float]:
     return (0, 0.0) if period.count is None else (period.count, period.hours)

@@ -2,10 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
 from feeds.batch import SITE
@@ -40,7 +39,8 @@ class Focus(NamedTuple):
 class Overview:
     """How things stand at the time shown."""
 
-    history: SeriesHistory  # of the series that leads. Once handed over, it is the screen's.
+    history: SeriesHistory  # of the series that leads
+    site: SeriesHistory
     unit: str = "visits"
     site_unit: str = "visits"
     name: str = ""
@@ -53,7 +53,6 @@ class Overview:
     week: Floats | None = None
     now: int = 0
     is_latest: bool = False  # nothing later has been read
-    running: Sequence[ShownPeriod] = ()
     minutes: BarSeries | None = None
     incidents: Sequence[ShownIncident] = ()  # oldest first
     planned: Sequence[Planned] = ()
@@ -62,32 +61,19 @@ class Overview:
     keys_earlier: timedelta = WEEK  # how long before is the range that they are set against
 
 
-@dataclass
-class ScreenUpdate:
-    """What has happened since the screen last looked."""
-
-    edits: list[Callable[[], None]] = field(default_factory=list)  # to the histories, which are the screen's
-    overview: Overview | None = None
-    status: Status | None = None
-
-    def extend(self, later: "ScreenUpdate") -> None:
-        self.edits += later.edits
-        self.overview, self.status = later.overview or self.overview, later.status or self.status
-
-
 class Overviews:
-    """Takes the pipeline's events, and makes the screen's updates."""
+    """Takes the pipeline's events, and makes an overview when asked."""
 
     def __init__(self, pipeline: Pipeline, level: float, live: bool) -> None:
         pipeline.kept_periods = _KEPT_PERIODS
-        self._pipeline, self._level, self._live = pipeline, level, live
-        self._site = SeriesHistory(level)
-        self.latest = Overview(self._site, pipeline.unit, pipeline.unit)
-        self.fresh: list[ShownPeriod] = []  # the site's periods that have not been handed over
-        self._update = ScreenUpdate()
-        self._monitor = Monitor()  # of the key that leads, unless that is the site
+        self._pipeline, self._live = pipeline, live
+        self._site = self._history = SeriesHistory(level)  # the second is of the series that leads
+        self.latest = Overview(SeriesHistory(level), SeriesHistory(level), pipeline.unit, pipeline.unit)
+        self.status = Status()
+        self._is_caught_up = False  # no period has finished since that status
+        self._key, self._metric = SITE, ""  # of the series that leads
+        self._monitor: Monitor | None = None  # its model, unless it is the site or has to begin again
         self._incidents = ShownIncidents(pipeline)
-        self._status: Status | None = None  # None if a period has finished since
         self._since, self._until = 1 << 62, -(1 << 62)  # the finished periods that have been shown
         self._inputs: dict[str, Hashable] = {}
 
@@ -97,94 +83,87 @@ class Overviews:
             self._pipeline.minutes.kept_seconds = 2 * DAY_SECONDS
         match event:
             case Step():
-                self.fresh.append(period := self._period(event.reading, table.index_at(event.start), event.true_rate))
+                index = table.index_at(event.start)
+                self._site.append(period := self._period(event.reading, index, event.true_rate))
                 self._incidents.note(event, period.end)
-                self._status, self._since, self._until = None, min(self._since, period.start), period.end
+                self._is_caught_up, self._since, self._until = False, min(self._since, period.start), period.end
+                if self._monitor:
+                    self._history.append(own := self._own_period(self._monitor, index))
+                    # After a period in which the key was too quiet to be kept, its model may have to begin later.
+                    if own.count is None and self._monitor.informed:
+                        self._monitor = None
             case Recount(observation) if observation.time:
-                start, key = table.clock.seconds(observation.time), self.latest.lineage[0]
-                self._update.edits.append(partial(self._site.correct, start, observation))
-                if key != SITE:
-                    own = table.observation(self._metric(key), key, table.index_at(start))
-                    self._update.edits.append(partial(self.latest.history.correct, start, own))
+                start = table.clock.seconds(observation.time)
+                self._site.correct(start, observation)
+                if self._monitor:
+                    self._history.correct(start, table.observation(self._metric, self._key, table.index_at(start)))
                 self._inputs.pop("now", None)
             case Status():
-                self._status = self._update.status = event
+                self.status, self._is_caught_up = event, True
 
-    def update(self, focus: Focus) -> ScreenUpdate:
+    def update(self, focus: Focus) -> Overview:
         """Each part of the overview is made again only if what it rests on has changed."""
-        table, before, status = self._pipeline.table, self.latest, self._status
+        table, present = self._pipeline.table, self._pipeline.aggregator.present or 0
         stop = max(table.index_at(self._until), 0)
-        running = [step for step in status.running if step.start >= self._until] if status else []
-        self._follow(focus.key, stop)
+        running = [step for step in self.status.running if step.start >= self._until and self._is_caught_up]
+        self._metric = metric_of(table, focus.key, self._pipeline.metric)
+        if focus.key != self._key or (focus.key != SITE and not self._monitor):
+            self._follow(focus.key, stop)
         if self._has_changed("model", (focus.key, self._until, id(table), tuple(self._pipeline.planned))):
-            self._forecast(focus.key, stop)
+            self._forecast(stop)
+        pace = tuple((step.start, step.reading.count) for step in running)
+        told = tuple((each.message, each.severity) for each in self.status.incidents), bool(self.status.blind)
         # A second's passing is not worth a redraw, so an idle screen is drawn every ten.
-        pace, present = (
-            tuple((step.start, step.reading.count) for step in running),
-            self._pipeline.aggregator.present or 0,
-        )
-        told = status and tuple((each.message, each.severity) for each in status.incidents)
-        if self._has_changed("now", (self._inputs["model"], pace, present // 10, told)):
-            self._take_stock(focus.key, running)
+        if self._has_changed("now", (self._inputs["model"], self._is_caught_up, pace, told, present // 10)):
+            self._take_stock(running)
         wanted = (focus.until, pace, present // 60) if focus.lists_keys else None
         # When live the player may be asleep in the feed, so a list is kept at hand.
-        if (focus.lists_keys or (self._live and status)) and self._has_changed("keys", (self._until, wanted)):
+        is_listed = focus.lists_keys or (self._live and self._is_caught_up)
+        if is_listed and self._has_changed("keys", (self._until, wanted)):
             self._list_keys(stop + len(running) if focus.until is None else table.index_at(focus.until - 1) + 1)
-        update, self._update = self._update, ScreenUpdate()
-        update.overview = None if self.latest is before else self.latest
-        return update
+        return self.latest
 
     def _has_changed(self, part: str, inputs: Hashable) -> bool:
         before, self._inputs[part] = self._inputs.get(part), inputs
         return inputs != before
 
-    def _metric(self, key: int) -> str:
-        return metric_of(self._pipeline.table, key, self._pipeline.metric)
-
     def _period(self, reading: Reading, index: int, true_rate: float | None = None) -> ShownPeriod:
         edges = self._pipeline.table.edges
-        return ShownPeriod(reading, edges.item(index), edges.item(index + 1), self._level, true_rate)
+        return ShownPeriod(reading, edges.item(index), edges.item(index + 1), reading.count, reading.hours, true_rate)
 
-    def _own_period(self, key: int, index: int, is_running: bool = False) -> ShownPeriod:
-        seen = self._pipeline.table.observation(self._metric(key), key, index)
+    def _own_period(self, monitor: Monitor, index: int, is_running: bool = False) -> ShownPeriod:
+        """Of the key that leads. Its model learns from a finished one."""
+        seen = self._pipeline.table.observation(self._metric, self._key, index)
         planned = self._pipeline.models.is_planned(index)
         if is_running:
-            reading = self._monitor.preview(seen.count or 0, seen.time, seen.hours, planned=planned)
+            reading = monitor.preview(seen.count or 0, seen.time, seen.hours, planned=planned)
             return self._period(replace(reading, count=seen.count), index)
-        return self._period(self._monitor.update(seen.count, seen.time, seen.hours, planned=planned), index)
+        return self._period(monitor.update(seen.count, seen.time, seen.hours, planned=planned), index)
 
     def _follow(self, key: int, stop: int) -> None:
-        """Add the new periods to the site's history, and to that of the key that leads."""
-        table, led = self._pipeline.table, self.latest.lineage[0]
-        fresh, self.fresh = self.fresh, []
-        if fresh:
-            self._update.edits.append(partial(self._site.extend, fresh))
-        if key == led:
-            own = [] if key == SITE else [self._own_period(key, index) for index in range(stop - len(fresh), stop)]
-            if own:
-                self._update.edits.append(partial(self.latest.history.extend, own))
-            # After a period in which the key was too quiet to be kept, its model may have to begin later.
-            if not (own and self._monitor.informed and any(each.count is None for each in own)):
-                return
-        history = self._site
+        """Let that series lead. A key gets a model of its own, which learns from the periods that are kept."""
+        self._key, self._history, self._monitor = key, self._site, None
         if key != SITE:
-            self._monitor = self._pipeline.models.new_monitor(self._metric(key), key)
-            first = table.first_telling(self._metric(key), key, max(stop - _KEPT_PERIODS, 0), stop)
-            periods = [self._own_period(key, index) for index in range(max(min(first, stop - 1), 0), stop)]
-            history = SeriesHistory(self._level, (each for each in periods if each.start >= self._since))
-        self.latest = replace(self.latest, history=history, lineage=[*lineage(table, key)])
+            self._history = SeriesHistory(self._site.level)
+            self._monitor = self._pipeline.models.new_monitor(self._metric, key)
+            first = self._pipeline.table.first_telling(self._metric, key, max(stop - _KEPT_PERIODS, 0), stop)
+            for index in range(max(min(first, stop - 1), 0), stop):
+                if (period := self._own_period(self._monitor, index)).start >= self._since:
+                    self._history.append(period)
 
-    def _forecast(self, key: int, stop: int) -> None:
-        pipeline, table, metric = self._pipeline, self._pipeline.table, self._metric(key)
-        monitor = self._monitor
-        if key == SITE:  # --until may hold the screen behind the pipeline
-            monitor = pipeline.monitor if stop == pipeline.shown else pipeline.shown_models.monitor(metric, key, stop)
+    def _forecast(self, stop: int) -> None:
+        pipeline, table, key, metric = self._pipeline, self._pipeline.table, self._key, self._metric
+        # --until may hold the screen behind the pipeline.
+        monitor = self._monitor or (
+            pipeline.monitor if stop == pipeline.shown else pipeline.shown_models.monitor(metric, key, stop)
+        )
         hours = max(24.0, _FEWEST_PERIODS * table.period / HOUR)
         self.latest = replace(
             self.latest,
             unit=pipeline.unit if key == SITE or metric == "count" else unit_of(metric),
             site_unit=pipeline.unit,
             name=table.name(key),
+            lineage=[*lineage(table, key)],
             period=table.period,
             clock=copy.deepcopy(table.clock),
             prior=monitor.prior,
@@ -194,25 +173,26 @@ class Overviews:
             planned=tuple(pipeline.planned),
         )
 
-    def _take_stock(self, key: int, steps: Sequence[Step]) -> None:
-        pipeline, table, metric = self._pipeline, self._pipeline.table, self._metric(key)
+    def _take_stock(self, steps: Sequence[Step]) -> None:
+        pipeline, table = self._pipeline, self._pipeline.table
         running, now = [], self._until
         for step in steps:
             index = table.index_at(step.start)
-            if key == SITE:
-                running.append(self._period(step.reading, index, step.true_rate))
+            if self._monitor:
+                running.append(self._own_period(self._monitor, index, is_running=True))
             else:
-                running.append(self._own_period(key, index, is_running=True))
+                running.append(self._period(step.reading, index, step.true_rate))
             self._incidents.note(step, now := running[-1].end)
-        is_latest = self._live or (bool(self._status) and now >= table.edges.item(table.begun))
-        if is_latest and self._status and self._status.newest:
-            now = pipeline.aggregator.present or table.clock.seconds(self._status.newest)
+        is_latest = self._live or (self._is_caught_up and now >= table.edges.item(table.begun))
+        if is_latest and self._is_caught_up and self.status.newest:
+            now = pipeline.aggregator.present or table.clock.seconds(self.status.newest)
         self.latest = replace(
             self.latest,
+            history=self._history.snapshot(running),
+            site=self._site.snapshot(()),
             now=now,
             is_latest=is_latest,
-            running=running,
-            minutes=by_minute(pipeline, key, metric, now),
+            minutes=by_minute(pipeline, self._key, self._metric, now),
             incidents=self._incidents.at(now, min([self._since, *(each.start for each in running)]), is_latest),
         )
 

@@ -33,7 +33,7 @@ class HeatMap(Chart):
     """So that colour is not the only sign, a tile holds its number or, lacking room, is a bar of that height."""
 
     def inputs(self) -> Hashable:
-        return self.state.overview.history, len(self.state.history.finished), self._today()
+        return self.state.overview.history, self._today()
 
     def _today(self) -> int | None:
         time = self.state.time_at(self.state.index)

@@ -14,6 +14,7 @@ from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, short_numb
 from monitor.tui.charts.bar_chart import draw_bars, mark_stretches
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.history import Trace
 from monitor.tui.labels import WAITING, legend
 from monitor.tui.panel import Chart
 
@@ -96,7 +97,7 @@ class Timeline(Chart):
                 area.text(column, 0, label, self.palette.warning)
 
 
-def _band(trace: traces.Trace, size: int, edges: Floats) -> tuple[Floats, Floats]:
+def _band(trace: Trace, size: int, edges: Floats) -> tuple[Floats, Floats]:
     """The bounds in each column, NaN in gaps and beyond the trace."""
     middles = (edges[:-1] + edges[1:]) / 2
     known = np.isfinite(trace.low)

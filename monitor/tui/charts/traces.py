@@ -1,29 +1,18 @@
 """The numbers that a timeline draws. Their amount depends on the screen's width, not on the history's length."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from monitor.bayes.poisson import Floats
 from monitor.tui.dashboard_state import DashboardState
+from monitor.tui.history import Trace
 
 _POOLED_HOURS = (*(minutes / 60 for minutes in (5, 10, 15, 30)), 1, 2, 3, 4, 6, 12, 24, 48, 168)
 _FEWEST_POINTS = 170  # a week of hours is never pooled
 _MOST_COMING = 28
 _TALLEST = 2.0  # a count fits if it is at most that many times the busy hours'
 _FEWEST_FOR_A_CEILING, _HANDFUL = 20, 5.0
-
-
-@dataclass(frozen=True)
-class Trace:
-    """Counts for a whole period, at positions counted in periods. NaN is unknown."""
-
-    positions: Floats
-    seen: Floats
-    low: Floats
-    high: Floats
-    usual: Floats
 
 
 def pool_size(state: DashboardState, span: int, dots: int) -> int:
@@ -38,16 +27,16 @@ def pool_size(state: DashboardState, span: int, dots: int) -> int:
 
 def past_trace(state: DashboardState, window: range, pooled: int) -> Trace:
     history = state.history
-    stop = min(window.stop, len(history.finished))
+    stop = min(window.stop, history.finished)
     # Pools are fixed to the first period, not to the window, so that they do not shimmer as it moves.
     edges = np.append(np.arange(window.start - window.start % pooled, stop, pooled), stop)
-    seen, low, high, usual = history.rates(edges)
+    past = history.averages(edges, state.period_hours)
     if pooled == 1 and state.level != history.level:
-        for point in np.flatnonzero(np.isfinite(low)).tolist():
-            period = history[edges[point]]
-            low[point], high[point] = np.divide(period.expected(state.level), period.reading.hours)
-    hours = state.period_hours
-    return Trace((edges[:-1] + edges[1:]) / 2, seen * hours, low * hours, high * hours, usual * hours)
+        for point in np.flatnonzero(np.isfinite(past.low)).tolist():
+            reading = history[edges[point]].reading
+            bounds = np.array(reading.forecast.interval(state.level), float)
+            past.low[point], past.high[point] = bounds * state.period_hours / reading.hours
+    return past
 
 
 def usual_counts(state: DashboardState, past: Trace) -> Floats:
@@ -64,7 +53,7 @@ def usual_counts(state: DashboardState, past: Trace) -> Floats:
 def running_trace(state: DashboardState, window: range) -> Trace:
     """At the pace so far, so that a part of a period does not look like a drop."""
     history = state.history
-    indexes = [index for index in range(len(history.finished), len(history)) if index in window]
+    indexes = [index for index in range(history.finished, len(history)) if index in window]
     paces = np.array([(history[i].count or 0) / history[i].hours * state.period_hours for i in indexes])
     return Trace(np.array([index + 0.5 for index in indexes]), paces, paces, paces, paces)
 
@@ -75,7 +64,7 @@ def coming_count(state: DashboardState) -> int:
 
 def coming_trace(state: DashboardState, stop: int) -> Trace:
     """Of many short periods, a sample serves."""
-    start, periods = len(state.history.finished), state.overview.outlook.periods if state.overview.outlook else ()
+    start, periods = state.history.finished, state.overview.outlook.periods if state.overview.outlook else ()
     count = max(min(stop - start, len(periods)), 0)
     offsets = np.linspace(0, count - 1, min(count, _MOST_COMING)).round().astype(int).tolist()
     forecasts = {start + offset + 0.5: periods[offset].forecast for offset in offsets}

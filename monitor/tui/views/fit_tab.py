@@ -23,11 +23,12 @@ class Histogram(Chart):
     def draw(self, canvas: Canvas) -> None:
         state, palette = self.state, self.palette
         title = state.titled(f"How often each count of {per(state.unit, state.overview.period)} occurred")
-        if not state.history.frequencies or canvas.height < 7:
+        frequencies = state.history.frequencies()
+        if not frequencies or canvas.height < 7:
             self.caption(title)
-            canvas.notice("Too small" if state.history.frequencies else state.why_empty)
+            canvas.notice("Too small" if frequencies else state.why_empty)
             return
-        fit = poisson_fit(state.history.frequencies, most_bins=max((canvas.width - 8) // _BAR_COLUMNS, 2))
+        fit = poisson_fit(frequencies, most_bins=max((canvas.width - 8) // _BAR_COLUMNS, 2))
         self.caption(
             title,
             Content.assemble(("██", "$primary"), " seen  ", ("━━", "$accent"), f" Poisson({format_rate(fit.mean)})"),

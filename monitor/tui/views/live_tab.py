@@ -70,7 +70,7 @@ def _facts(state: DashboardState) -> Iterator[Fact]:
         # An alert is judged against the usual count. The expected one soon follows the incident.
         yield Fact(f"Usual{by_now}", [_rounded(period.reading.usual)])
     elif period.foreseen:
-        yield Fact(f"Expected{by_now}", period.expected(state.level))
+        yield Fact(f"Expected{by_now}", period.reading.forecast.interval(state.level))
     if running and index:
         yield _count(f"Last {period_name(state.overview.period)}", history[index - 1])
     visits, hours = state.totals_at(index)

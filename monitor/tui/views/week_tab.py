@@ -21,7 +21,7 @@ class WeekView(View):
 
 class Extremes(TextPanel):
     def inputs(self) -> Hashable:
-        return self.state.overview.history, len(self.state.history.finished)
+        return self.state.overview.history
 
     def text(self) -> Content:
         week = self.state.overview.week

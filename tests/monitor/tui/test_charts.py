@@ -67,15 +67,16 @@ def test_the_average_of_any_stretch_leaves_out_gaps_and_takes_in_corrections():
     counts = np.random.default_rng(1).poisson(20, 3000).astype(object)
     counts[100:150] = None
     events = pipeline_of(Recorded(hourly(counts)), model="steady").events()
-    periods = [
-        ShownPeriod(event.reading, event.start, event.start + 3600, 0.95) for event in events if isinstance(event, Step)
-    ]
+    steps = [event for event in events if isinstance(event, Step)]
     history = SeriesHistory(0.95)
-    history.extend(periods[:700])
-    history.correct(periods[120].start, Observation(999, MONDAY + 120 * HOUR))
-    history.extend(periods[700:])
+    for number, step in enumerate(steps):
+        if number == 700:
+            earlier = history.snapshot(())
+            history.correct(steps[120].start, Observation(999, MONDAY + 120 * HOUR))
+        history.append(ShownPeriod(step.reading, step.start, step.start + 3600, step.reading.count, 1.0))
+    assert len(earlier) == 700
     counts[120] = 999
     expected = np.nanmean(counts.astype(float).reshape(-1, 200), axis=1)
-    assert history.rates(np.arange(0, 3001, 200)).seen == pytest.approx(expected)
-    assert np.isnan(history.rates(np.array([130, 140])).seen).all()
-    assert history.frequencies.total() == 2951
+    assert history.averages(np.arange(0, 3001, 200), 1.0).seen == pytest.approx(expected)
+    assert np.isnan(history.averages(np.array([130, 140]), 1.0).seen).all()
+    assert history.frequencies().total() == 2951

@@ -73,8 +73,7 @@ async def test_a_screen_that_never_draws_holds_up_a_replay_but_not_a_live_pipeli
         player.start(wake=lambda: None)
     await until(lambda: players[1].finished)
     assert replay.shown == 1
-    state = DashboardState(players[1].first_overview)
-    state.absorb(players[1].take())
+    state = DashboardState(players[1].latest[0])
     assert len(state.history) == 600
     for player in players:
         player.close()
