@@ -20,6 +20,7 @@ from feeds.simulator.traffic import Incident, Simulator
 from monitor.pipeline import Pipeline
 from monitor.remarks import Remarks
 from monitor.tui.app import Dashboard
+from monitor.tui.player import Player
 from monitor.tui.themes import DARK
 
 HOURS = 4 * 168 + 86
@@ -38,7 +39,7 @@ ARMS |= {"HORIZONTAL": ARMS["LEFT"] + ARMS["RIGHT"], "VERTICAL": ARMS["UP"] + AR
 
 async def screen() -> list[Strip]:
     pipeline = Pipeline(SimulatedSite(Simulator(seed=1, hours=2 * HOURS, incidents=INCIDENTS)))
-    app = Dashboard(pipeline, Remarks(), title="simulated site", level=0.95, speed=1, head_start=HOURS)
+    app = Dashboard(Player(pipeline, level=0.95, speed=1, head_start=HOURS), Remarks(), "simulated site")
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
         while app.state.history.finished < HOURS:
             await asyncio.sleep(0.01)

@@ -1,7 +1,6 @@
 """The lines around the tabs: title, tab names, status and keys."""
 
 import time
-from collections.abc import Hashable, Sequence
 
 from textual.content import Content
 from textual.style import Style
@@ -11,22 +10,19 @@ from monitor.incidents.incident import Incident
 from monitor.remarks import Remarks
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.labels import PLANNED_MARK, WAITING, colour_of, counted, incident_name, length, story_of
-from monitor.tui.panel import TextPanel
+from monitor.tui.panel import Panel
 from monitor.tui.player import Player
-from monitor.tui.shortcuts import footer_keys
+from monitor.tui.shortcuts import KEYS, TABS
 
 _NOTE_SECONDS = 8.0
 
 
-class Bar(TextPanel):
-    """One line, with words at each end. It is cheap to word, so that is done whenever anything may have changed."""
+class Bar(Panel):
+    """One line, with words at each end."""
 
     def __init__(self, state: DashboardState, player: Player) -> None:
         super().__init__(state)
         self.player = player
-
-    def inputs(self) -> Hashable:
-        return object()
 
     def spread(self, left: Content, right: Content) -> Content:
         """The left end is cut short if both do not fit."""
@@ -35,10 +31,6 @@ class Bar(TextPanel):
 
 
 class TitleBar(Bar):
-    def __init__(self, state: DashboardState, player: Player, title: str) -> None:
-        super().__init__(state, player)
-        self._title = printable(title)
-
     def text(self) -> Content:
         state, player = self.state, self.player
         if state.status.age is not None:
@@ -54,7 +46,7 @@ class TitleBar(Bar):
         else:
             pace = "▶▶ to the end" if player.rushing else f"▶ {player.speed:g} a second"
         leader = "…" if state.key != state.overview.lineage[0] else printable(state.overview.name)
-        name = Content.assemble(("⣠⠎⠱⣄ visitmon  ", "bold $primary"), self._title)
+        name = Content.assemble(("⣠⠎⠱⣄ visitmon  ", "bold $primary"), printable(self.app.title))
         if leader:
             name = Content.assemble(name, (" ▸ ", "$muted"), (leader, "bold $accent"), (" · esc", "$muted"))
         return self.spread(
@@ -65,37 +57,28 @@ class TitleBar(Bar):
 class TabBar(Bar):
     """The tab names, and beside them the progress of long work or the latest note."""
 
-    def __init__(self, state: DashboardState, player: Player, remarks: Remarks, names: Sequence[str]) -> None:
+    def __init__(self, state: DashboardState, player: Player, remarks: Remarks) -> None:
         super().__init__(state, player)
-        self.current = names[0]
-        self._names = names
         self._remarks = remarks
         self._noted, self._noted_at = 0, 0.0
 
-    def inputs(self) -> Hashable:
-        remarks = self._remarks
-        if remarks.noted != self._noted:
-            self._noted, self._noted_at = remarks.noted, time.monotonic()
-        return self.current, self._remark()
-
     def text(self) -> Content:
-        tabs = Content().join(map(self._tab, range(len(self._names))))
-        room = self.size.width - tabs.cell_length
-        remark = Content.styled(self._remark(), "$muted").truncate(max(room - 2, 1), ellipsis=True)
-        return tabs + " " * (room - remark.cell_length) + remark if room > 8 else tabs
+        tabs = Content().join(self._tab(number, name) for number, name in enumerate(TABS, 1))
+        room = max(self.size.width - tabs.cell_length - 2, 0)
+        return self.spread(tabs, Content.styled(self._remark(), "$muted").truncate(room, ellipsis=room > 0))
 
-    def _tab(self, number: int) -> Content:
-        name = self._names[number]
-        if name == self.current:
-            return Content.styled(f"[{number + 1} {name.capitalize()}]", "bold $primary")
-        tab = Content.assemble((f" {number + 1} ", "$muted"), f"{name.capitalize()} ")
+    def _tab(self, number: int, name: str) -> Content:
+        if name == self.state.tab:
+            return Content.styled(f"[{number} {name.capitalize()}]", "bold $primary")
+        tab = Content.assemble((f" {number} ", "$muted"), f"{name.capitalize()} ")
         return tab.stylize(Style.from_meta({"@click": f"app.show('{name}')"}))
 
     def _remark(self) -> str:
         remarks = self._remarks
+        if remarks.noted != self._noted:
+            self._noted, self._noted_at = remarks.noted, time.monotonic()
         if remarks.done < remarks.total and not self.player.finished:
-            share = remarks.done / remarks.total
-            return f"reading {'━' * round(share * 8):┄<8} {share:4.0%}"
+            return f"reading {remarks.done / remarks.total:.0%}"
         if not self._noted:
             return ""
         if time.monotonic() - self._noted_at < _NOTE_SECONDS:
@@ -105,9 +88,6 @@ class TabBar(Bar):
 
 class StatusBar(Bar):
     """Is the whole site all right? Each state has its own mark and word."""
-
-    def inputs(self) -> Hashable:
-        return self.state.version, self.state.status.blind, self.player.finished
 
     def text(self) -> Content:
         incidents = [each.incident for each in self.state.incidents]
@@ -127,18 +107,13 @@ class StatusBar(Bar):
             return incident_name(worst), f"${colour_of(worst)}", story_of(worst)
         if planned := state.planned:
             what = printable(planned.reason) or ("Maintenance" if planned.maintenance else "An event")
-            return (
-                f"{PLANNED_MARK} PLANNED",
-                "$secondary",
-                f"{what}, until {format_time(state.overview.clock.shown(planned.end))}",
-            )
+            until = format_time(state.overview.clock.shown(planned.end))
+            return f"{PLANNED_MARK} PLANNED", "$secondary", f"{what}, until {until}"
+        if not len(state.history) and self.player.finished:
+            return "○ EMPTY", "$muted", "The source had no counts"
         if not len(state.history):
-            return (
-                ("○ EMPTY", "$muted", "The source had no counts")
-                if self.player.finished
-                else ("○ WAITING", "$muted", WAITING)
-            )
-        period = state.history[state.index]
+            return "○ WAITING", "$muted", WAITING
+        period = state.period
         if period.count is None:
             return "? UNKNOWN", "$muted", f"There is no count for {state.label_at(state.index)}"
         story, aside = state.titled(counted(period.count, state.unit)), ""
@@ -159,16 +134,11 @@ class StatusBar(Bar):
 
 
 class KeysBar(Bar):
-    def inputs(self) -> Hashable:
-        return None
-
     def text(self) -> Content:
-        keys = footer_keys(self.player.live, self.size.width)
-        spare = self.size.width - sum(len(key.shown) + 1 + len(key.word) for key in keys)
-        gap = " " * min(max(spare // max(len(keys) - 1, 1), 1), 3)
-        return Content(gap).join(
-            Content.assemble((key.shown, "bold $primary"), (f" {key.word}", "$muted")).stylize(
-                Style.from_meta({"@click": f"app.{next(iter(key.actions.values()))}"})
-            )
-            for key in keys
+        *keys, help, quit = (
+            Content.assemble((key.shown, "bold $primary"), (f" {key.word}", "$muted"))
+            for key in KEYS
+            if key.word and key.live in (None, self.player.live)
         )
+        gap = Content("   " if self.size.width >= 100 else " ")
+        return self.spread(gap.join(keys), gap.join([help, quit]))

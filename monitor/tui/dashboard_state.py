@@ -1,8 +1,7 @@
 """All that the screen shows: the data so far, and the user's choices. It knows no widget."""
 
 import math
-from collections.abc import Hashable
-from datetime import datetime
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,26 +27,18 @@ class DashboardState:
     def __init__(self, overview: Overview) -> None:
         self.overview, self.history = overview, overview.history
         self.status = Status()
+        self.tab = "live"
         self.key = SITE  # of the series that is to lead. The overview follows.
         self.level = overview.history.level
         self.overall_leads = False
         self.cursor: int | None = None  # the period chosen; None follows the latest
         self._zoom = 1  # the place among the zooms, or -1 for minutes
-        self._window_end = 0  # where the timeline ends while there is a cursor
-
-    @property
-    def version(self) -> Hashable:
-        """Differs whenever a chart might."""
-        choices = self.level, self.overall_leads, self.cursor, self._zoom, self._window_end
-        return self.overview, bool(self.status.blind), *choices
 
     def absorb(self, overview: Overview, status: Status) -> None:
-        chosen = None if self.cursor is None else self.history[self.cursor].start
+        # The cursor keeps its time, since another series may begin at another.
+        has_cursor = self.cursor is not None and len(overview.history) > 0
+        self.cursor = overview.history.index_at(self.period.start) if has_cursor else None
         self.overview, self.history, self.status = overview, overview.history, status
-        if chosen is None or not len(self.history):
-            self.cursor = None
-        elif (index := self.history.index_at(chosen)) != self.cursor:  # another series may begin at another time
-            self.centre_on(index)
 
     @property
     def unit(self) -> str:
@@ -56,7 +47,7 @@ class DashboardState:
     @property
     def is_learning(self) -> bool:
         """Of the whole site's model, whichever series leads."""
-        site, period = self.overview.site, self.history[self.index]
+        site, period = self.overview.site, self.period
         return (site[site.index_at(period.start)] if self.overview.name and len(site) else period).reading.learning
 
     def titled(self, title: str) -> str:
@@ -69,12 +60,15 @@ class DashboardState:
         return len(self.history) - 1 if self.cursor is None else self.cursor
 
     @property
+    def period(self) -> ShownPeriod:
+        return self.history[self.index]
+
+    @property
     def shown(self) -> ShownPeriod | None:
-        """None until there is a count, since the prior alone says nothing about this site."""
-        if not len(self.history):
-            return None
-        first, period = self.history.first_known, self.history[self.index]
-        return period if period.count is not None or (first is not None and first <= self.index) else None
+        """That period, or None until there is a count, since the prior alone says nothing about this site."""
+        first = self.history.first_known
+        is_informed = first is not None and first <= self.index
+        return self.period if len(self.history) and (is_informed or self.period.count is not None) else None
 
     @property
     def why_empty(self) -> str:
@@ -94,7 +88,7 @@ class DashboardState:
     def _span(self) -> tuple[int, int]:
         if self.is_now or not len(self.history):
             return self.overview.now, self.overview.now + 1
-        return self.history[self.index].start, self.history[self.index].end
+        return self.period.start, self.period.end
 
     @property
     def incidents(self) -> list[ShownIncident]:
@@ -106,6 +100,12 @@ class DashboardState:
             if (each.end is None if is_now else each.overlaps(*span))
         }
         return [found[incident.id] for incident in worst_first(each.incident for each in found.values())]
+
+    @property
+    def own_incidents(self) -> Sequence[ShownIncident]:
+        """Of any time, for the timeline of the series that leads."""
+        overview = self.overview
+        return [each for each in overview.incidents if not overview.name or each.incident.key in overview.lineage]
 
     @property
     def planned(self) -> Planned | None:
@@ -146,7 +146,7 @@ class DashboardState:
 
     def today(self) -> tuple[int, float | None] | None:
         """The count from midnight to the end of the period shown, and what is usual if that is known yet."""
-        time, history = self.time_at(self.index), self.history
+        time, history = self.period.reading.time, self.history
         if time is None or self.overview.period > DAY:
             return None
         midnight = self.overview.clock.seconds(time.replace(hour=0, minute=0, second=0, tzinfo=None))
@@ -165,16 +165,8 @@ class DashboardState:
         overall, prior = self.history[index].reading.overall, self.overview.prior
         return round(overall.shape - prior.shape), overall.rate - prior.rate
 
-    def time_at(self, index: int) -> datetime | None:
-        """Also beyond the periods seen. None for counts with no time."""
-        if not len(self.history):
-            return None
-        nearest = min(max(index, 0), len(self.history) - 1)
-        time, shift = self.history[nearest].reading.time, (index - nearest) * self.overview.period
-        return time and time + shift
-
     def label_at(self, index: int) -> str:
-        time = self.time_at(index)
+        time = self.history[index].reading.time
         if time is None:
             return f"#{index + 1:,}"
         return f"{time:%a} {format_time(time)[: 10 if self.overview.period >= DAY else None]}"
@@ -202,24 +194,14 @@ class DashboardState:
     def next_zoom(self) -> None:
         """A week, all, a day, and then the minutes where there are any."""
         self._zoom = -1 if self._zoom == 0 and self._has_minutes else (max(self._zoom, 0) + 1) % 3
-        if self.cursor is not None:
-            self.centre_on(self.cursor)
 
     @property
     def window(self) -> range:
-        """The periods on the timeline."""
-        return self._window_ending(len(self.history) if self.cursor is None else self._window_end)
-
-    def _window_ending(self, end: int) -> range:
-        name, span = self.zoom
-        start = 0 if name == "all" else max(min(end, len(self.history)) - span, 0)
+        """The periods on the timeline: around the one shown, as far as there are any."""
+        span = self.zoom[1]
+        start = max(min(self.index - span // 2, len(self.history) - span), 0)
         return range(start, start + span)
 
-    def centre_on(self, index: int) -> None:
-        self.cursor, self._window_end = index, self._window_ending(index + self.zoom[1] // 2).stop
-
     def choose(self, index: int) -> None:
-        """Move the cursor, and the window if it must. Moving past the latest period follows it again."""
-        window, target = self.window, max(index, 0)
-        self.cursor = target if target < len(self.history) else None
-        self._window_end = min(max(window.stop, target + 1), target + len(window))
+        """Move the cursor. Moving past the latest period follows it again."""
+        self.cursor = max(index, 0) if max(index, 0) < len(self.history) else None

@@ -30,12 +30,13 @@ class Player:
         self.drawn = threading.Event()
         # For the screen to read:
         self.live = speed is None
+        self.stop = pipeline.stop
         self.finished = False
         self.error: Exception | None = None
         self._overviews = Overviews(pipeline, level, self.live)
         self.latest = self._overviews.latest, Status()
 
-        self._pipeline, self._stop = pipeline, pipeline.stop
+        self._pipeline = pipeline
         self._stepped = 1 if head_start else 0  # the first period needs no turn
         self._offered_focus = self.focus
         self._offered_at = self._taken_at = self._held_until = 0.0
@@ -54,7 +55,7 @@ class Player:
 
     def close(self) -> None:
         """Stop the pipeline, and give a live feed time to flush what it has counted."""
-        self._stop.set()
+        self.stop.set()
         if self._thread.is_alive():
             self._thread.join(_FLUSH_SECONDS if self.live else 0)
             self._abandoned = True
@@ -73,7 +74,7 @@ class Player:
         for event in self._pipeline.events():
             while self.plans:
                 self._plan(*self.plans.pop(0))
-            if self._stop.is_set():
+            if self.stop.is_set():
                 if self._abandoned or not self.live:
                     return
                 continue
@@ -88,7 +89,7 @@ class Player:
         self._offer()
         self.finished = True
         self._wake()
-        while not self._stop.wait(_NAP_SECONDS):
+        while not self.stop.wait(_NAP_SECONDS):
             if self.focus != self._offered_focus:
                 self._offer()
 
@@ -106,7 +107,7 @@ class Player:
     def _wait_for_turn(self) -> None:
         """Keep the screen up to date until the next period may be taken."""
         is_shown = False
-        while not self._stop.is_set():
+        while not self.stop.is_set():
             is_frame_due = not is_shown and time.monotonic() >= self._offered_at + _FRAME_SECONDS
             if is_frame_due or self.focus != self._offered_focus:
                 self._offer()
@@ -121,13 +122,13 @@ class Player:
             time.sleep(_NAP_SECONDS)
 
     def _offer(self) -> None:
-        if self._stop.is_set():
+        if self.stop.is_set():
             return
         self._offered_focus = self.focus
         self.latest = self._overviews.update(self._offered_focus), self._overviews.status
         self.drawn.clear()
         self._wake()
         # Back-pressure. A stuck terminal may hold up a replay, but not a live pipeline's alerts.
-        while not (self.drawn.wait(0.2) or self.live or self._stop.is_set()):
+        while not (self.drawn.wait(0.2) or self.live or self.stop.is_set()):
             pass
         self._offered_at = time.monotonic()

@@ -1,5 +1,6 @@
 """The sheets that open over the dashboard: help, the notes about the source, and the choice of a planned event."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import ClassVar
 
@@ -32,7 +33,7 @@ _PLANS = {"1": (HOUR / 2, True), "2": (2 * HOUR, True), "3": (4 * HOUR, False), 
 _EFFECT = "It is not learned from, and only failures alert. In maintenance, nothing does."
 
 
-class Sheet(ModalScreen[tuple[timedelta, bool] | None]):
+class Sheet(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         ("escape,q,question_mark,n,enter,space", "dismiss"),
         ("ctrl+c", "app.quit"),
@@ -50,7 +51,8 @@ class Sheet(ModalScreen[tuple[timedelta, bool] | None]):
 
 
 class MuteSheet(Sheet):
-    def __init__(self, is_planned: bool) -> None:
+    def __init__(self, is_planned: bool, plan: Callable[[tuple[timedelta, bool]], None]) -> None:
+        self._plan = plan
         lines = {
             key: f"{'Maintenance' if maintenance else 'An event'}, for {format_duration(length)}"
             for key, (length, maintenance) in _PLANS.items()
@@ -61,7 +63,8 @@ class MuteSheet(Sheet):
     def on_key(self, event: Key) -> None:
         if event.key in (*_PLANS, "0"):
             event.stop()
-            self.dismiss(_PLANS.get(event.key, (timedelta(), False)))
+            self._plan(_PLANS.get(event.key, (timedelta(), False)))
+            self.dismiss()
 
 
 def help_sheet() -> Sheet:

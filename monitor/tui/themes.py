@@ -1,9 +1,7 @@
 """The colours, dark and light. The stylesheet and the charts both take theirs from here."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 
-from textual.color import Color
 from textual.theme import Theme
 
 DARK = Theme(
@@ -19,6 +17,7 @@ DARK = Theme(
     success="#5fdba0",
     warning="#ffab5e",
     error="#ff6b86",
+    # The last three are of the expected band, the forecast's band, and bars.
     variables={"muted": "#8b97b8", "rule": "#2f3b5c", "band": "#1f3a63", "coming": "#322f54", "spark": "#3b8fb0"},
 )
 LIGHT = Theme(
@@ -57,34 +56,8 @@ DARK_256 = _on_greys(
 LIGHT_256 = _on_greys(
     LIGHT, "#ffffff", "#e4e4e4", "#262626", muted="#626262", rule="#c6c6c6", band="#d0d0d0", coming="#e4e4e4"
 )
-_THEMES = {theme.name: theme for theme in (DARK, LIGHT, DARK_256, LIGHT_256)}
 
 
-@dataclass(frozen=True)
-class Palette:
-    """A theme's colours, ready for blending."""
-
-    background: Color
-    foreground: Color
-    primary: Color
-    secondary: Color
-    accent: Color
-    warning: Color
-    error: Color
-    muted: Color
-    rule: Color
-    band: Color
-    coming: Color  # the forecast's band
-
-    def named(self, name: str) -> Color:
-        return {"error": self.error, "warning": self.warning, "accent": self.accent, "muted": self.muted}[name]
-
-    def faded(self, colour: Color, strength: float) -> Color:
-        return self.background.blend(colour, strength)
-
-
-@cache
-def palette_of(theme_name: str) -> Palette:
-    theme = _THEMES[theme_name]
-    colours = {**vars(theme), **theme.variables}
-    return Palette(*(Color.parse(colours[name]) for name in Palette.__dataclass_fields__))
+def colours_of(theme: Theme) -> dict[str, str]:
+    """By the names that the stylesheet uses."""
+    return {**vars(theme), **theme.variables}

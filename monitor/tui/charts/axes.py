@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import numpy as np
+
+from feeds.clock import Clock
 from monitor.bayes.poisson import Floats
 from monitor.formatting import round_steps
 from monitor.tui.charts.canvas import Canvas
@@ -49,7 +52,7 @@ class Plot:
         step, spacing = next(option for option in options if option[0] / option[1] <= 1.15 * tightest)
         tick_rows = range(rows - 1, -1, -spacing)
         for number, row in enumerate(tick_rows):
-            canvas.text(0, row, (short_number(number * step) + suffix).rjust(_GUTTER - 1), canvas.palette.muted)
+            canvas.text(0, row, (short_number(number * step) + suffix).rjust(_GUTTER - 1), "muted")
         return cls(canvas.inset(left=_GUTTER, bottom=1), step / spacing, tick_rows)
 
     @staticmethod
@@ -59,12 +62,19 @@ class Plot:
     def height_of(self, values: Floats) -> Floats:
         return values / self.per_row + 0.5
 
+    def bars(self, values: Floats, width: int, colour: str) -> None:
+        """Bars of that many columns each. Wide ones have a gap between them."""
+        heights = np.zeros(self.canvas.width)
+        # They stand on the bottom edge, where zero's label is half a row up.
+        heights[: len(values) * width] = np.repeat(np.where(values > 0, self.height_of(values), 0.0), width)
+        if width >= 3:
+            heights[width - 1 :: width] = 0
+        self.canvas.bars(heights, colour)
+
     def draw_grid(self) -> None:
         """Draw this last: it fills only what is still empty."""
-        palette = self.canvas.palette
         for row in self.tick_rows:
-            bare = (self.canvas.paper[row] == palette.background.rgb).all(axis=1)
-            self.canvas.rule((row, bare), "┈", palette.faded(palette.rule, 0.8))
+            self.canvas.grid_line(row)
 
 
 def label_bottom(canvas: Canvas, width: int, ticks: Iterable[tuple[int, str]], centred: bool = False) -> None:
@@ -74,7 +84,7 @@ def label_bottom(canvas: Canvas, width: int, ticks: Iterable[tuple[int, str]], c
         start = canvas.width - width + column - (len(label) // 2 if centred else 0)
         text = label if centred else f"╵{label}"
         if free <= start <= canvas.width - len(text):
-            canvas.text(start, canvas.height - 1, text, canvas.palette.muted)
+            canvas.text(start, canvas.height - 1, text, "muted")
             free = start + len(text) + 1
 
 
@@ -87,6 +97,11 @@ def number_ticks(low: float, high: float, width: int, finest: float = 0.0) -> li
         if all(len(label) + 3 <= step / span * width for _, label in ticks):
             break
     return ticks
+
+
+def times_before(clock: Clock, edges: Floats) -> list[datetime]:
+    """A second before each, so that a round time falls in the column that it begins. Counts with no time have none."""
+    return [time for edge in edges.tolist() if (time := clock.shown(math.ceil(edge) - 1))]
 
 
 def time_ticks(edges: Sequence[datetime], period: timedelta) -> list[tuple[int, str]]:

@@ -1,6 +1,7 @@
 """A grid of text cells to draw on: lines in braille dots, and areas as background with edges of blocks.
 
 Positions are in cells, from the bottom left corner, and may be fractions. Text goes by row, from the top.
+Colours go by their names in the theme.
 """
 
 from dataclasses import dataclass
@@ -16,9 +17,6 @@ from textual.color import Color
 from textual.strip import Strip
 
 from monitor.bayes.poisson import Floats
-from monitor.tui.themes import Palette
-
-BLOCKS = " ▁▂▃▄▅▆▇█"
 
 _SPACE, _BRAILLE = ord(" "), 0x2800
 _DOT_BITS = np.array([[0x40, 0x80], [0x04, 0x20], [0x02, 0x10], [0x01, 0x08]], np.uint32)  # bottom row first
@@ -31,12 +29,12 @@ class Canvas:
     glyphs: NDArray[np.uint32]  # rows by columns; each must be one cell wide
     ink: Floats  # rows by columns by red, green and blue
     paper: Floats
-    palette: Palette
+    colours: dict[str, str]
 
     @classmethod
-    def blank(cls, width: int, height: int, palette: Palette) -> Self:
-        paper = np.full((height, width, 3), palette.background.rgb, float)
-        return cls(np.full((height, width), _SPACE, np.uint32), paper.copy(), paper, palette)
+    def blank(cls, width: int, height: int, colours: dict[str, str]) -> Self:
+        paper = np.full((height, width, 3), Color.parse(colours["background"]).rgb, float)
+        return cls(np.full((height, width), _SPACE, np.uint32), paper.copy(), paper, colours)
 
     @property
     def width(self) -> int:
@@ -46,15 +44,18 @@ class Canvas:
     def height(self) -> int:
         return int(self.glyphs.shape[0])
 
+    def rgb(self, colour: str) -> tuple[int, int, int]:
+        return Color.parse(self.colours[colour]).rgb
+
     def part(self, left: int, top: int, width: int, height: int) -> "Canvas":
         """A part of this canvas, which draws on the same cells."""
         cells = np.s_[top : top + max(height, 0), left : left + width]
-        return Canvas(self.glyphs[cells], self.ink[cells], self.paper[cells], self.palette)
+        return Canvas(self.glyphs[cells], self.ink[cells], self.paper[cells], self.colours)
 
     def inset(self, left: int = 0, top: int = 0, bottom: int = 0) -> "Canvas":
         return self.part(left, top, self.width - left, self.height - top - bottom)
 
-    def text(self, column: int, row: int, text: str, colour: Color) -> None:
+    def text(self, column: int, row: int, text: str, colour: str) -> None:
         """The text is moved, or else cut, to fit."""
         text = text[: self.width]
         column = min(max(column, 0), self.width - len(text))
@@ -62,46 +63,50 @@ class Canvas:
             self._write(np.s_[row, column : column + len(text)], [ord(letter) for letter in text], colour)
 
     def notice(self, text: str) -> None:
-        self.text((self.width - len(text)) // 2, (self.height - 1) // 2, text, self.palette.muted)
+        self.text((self.width - len(text)) // 2, (self.height - 1) // 2, text, "muted")
 
-    def mark(self, x: float, y: float, text: str, colour: Color) -> None:
+    def mark(self, x: float, y: float, text: str, colour: str) -> None:
         self.text(int(x), self.height - 1 - int(min(max(y, 0), self.height - 1)), text, colour)
 
-    def rule(self, cells: tuple[int | slice, int | NDArray[np.bool_]], glyph: str, colour: Color) -> None:
-        """Fill those of the cells that hold no glyph."""
-        chosen = np.zeros(self.glyphs.shape, bool)
-        chosen[cells] = self.glyphs[cells] == _SPACE
-        self.glyphs[chosen], self.ink[chosen] = ord(glyph), colour.rgb
+    def grid_line(self, row: int) -> None:
+        """It passes behind all that has been drawn."""
+        bare = (self.glyphs[row] == _SPACE) & (self.paper[row] == self.rgb("background")).all(axis=1)
+        self.glyphs[row, bare], self.ink[row, bare] = ord("┈"), self.rgb("rule")
 
-    def highlight(self, columns: NDArray[np.bool_], colour: Color) -> None:
-        """Tint those columns, and give the lines in them that colour."""
+    def upright(self, column: int, colour: str) -> None:
+        """A line from top to bottom, behind what has been drawn."""
+        bare = self.glyphs[:, column] == _SPACE
+        self.glyphs[bare, column], self.ink[bare, column] = ord("│"), self.rgb(colour)
+
+    def tint(self, strengths: Floats, colour: str) -> None:
+        """Blend that share of the colour into each column."""
         for layer in (self.paper, self.ink):
-            layer[:, columns] += 0.16 * (np.array(colour.rgb) - layer[:, columns])
-        self.ink[(self.glyphs >= _BRAILLE) & columns] = colour.rgb
+            layer += strengths[:, None] * (self.rgb(colour) - layer)
 
-    def band(self, lows: Floats, highs: Floats, colour: Color) -> None:
+    def highlight(self, columns: NDArray[np.bool_], colour: str) -> None:
+        """Tint those columns, and give the lines in them that colour."""
+        self.tint(np.where(columns, 0.16, 0.0), colour)
+        self.ink[(self.glyphs >= _BRAILLE) & columns] = self.rgb(colour)
+
+    def band(self, lows: Floats, highs: Floats, colour: str) -> None:
         """Shade each column between two heights, or not at all for NaN."""
         # However narrow, a band stays visible.
         spare = np.maximum(0.5 - (highs - lows), 0) / 2
         below, upto = self._eighths(lows - spare), self._eighths(highs + spare)
         # A block can show one edge. With both in its cell, the one nearer to the cell's border gives way.
         hanging = (below > 0) & (upto > below) & (below > 8 - upto)
-        self._fill(np.where(hanging | (upto <= below), 0, upto), np.array(colour.rgb, float))
+        self._fill(np.where(hanging | (upto <= below), 0, upto), colour)
         self.glyphs[hanging] = _NO_EIGHTHS + below[hanging]
-        self.ink[hanging], self.paper[hanging] = self.paper[hanging], colour.rgb
+        self.ink[hanging], self.paper[hanging] = self.paper[hanging], self.rgb(colour)
 
-    def bars(self, heights: Floats, colours: Floats) -> None:
-        """Fill each column up to a height. The colours broadcast over rows and columns."""
+    def bars(self, heights: Floats, colour: str) -> None:
+        """Fill each column up to a height."""
         eighths = self._eighths(heights)
-        self._fill(eighths, colours)
+        self._fill(eighths, colour)
         # Solid glyphs as well, for a terminal that shows no backgrounds.
-        self.glyphs[eighths == 8], self.ink[eighths == 8] = ord("█"), self.paper[eighths == 8]
+        self.glyphs[eighths == 8], self.ink[eighths == 8] = ord("█"), self.rgb(colour)
 
-    def fading(self, colour: Color) -> Floats:
-        """Colours for bars, from full at the top to faint at the foot."""
-        return np.linspace(colour.rgb, self.palette.faded(colour, 0.4).rgb, self.height)[:, None, :]
-
-    def line(self, xs: Floats, ys: Floats, colour: Color, dotted: bool = False, behind: bool = False) -> None:
+    def line(self, xs: Floats, ys: Floats, colour: str, dotted: bool = False, behind: bool = False) -> None:
         """Join the points. A NaN breaks the line. A cell has one colour, so it can hold only one line."""
         known = np.isfinite(ys)
         dots = np.array([xs * 2, np.clip(ys * 4, 0, self.height * 4 - 0.5)])
@@ -131,18 +136,17 @@ class Canvas:
         cover = np.clip(np.nan_to_num(heights) - np.arange(self.height)[::-1, None], 0.0, 1.0)
         return np.rint(cover * 8).astype(np.int64)
 
-    def _fill(self, eighths: NDArray[np.int64], colours: Floats) -> None:
+    def _fill(self, eighths: NDArray[np.int64], colour: str) -> None:
         tips = (eighths > 0) & (eighths < 8)
-        self.glyphs[tips] = _NO_EIGHTHS + eighths[tips]
-        np.copyto(self.ink, colours, where=tips[..., None])
-        np.copyto(self.paper, colours, where=(eighths == 8)[..., None])
+        self.glyphs[tips], self.ink[tips] = _NO_EIGHTHS + eighths[tips], self.rgb(colour)
+        self.paper[eighths == 8] = self.rgb(colour)
 
-    def _write(self, cells: tuple[int, slice] | NDArray[np.bool_], glyphs: ArrayLike, colour: Color) -> None:
+    def _write(self, cells: tuple[int, slice] | NDArray[np.bool_], glyphs: ArrayLike, colour: str) -> None:
         """A block that is written over leaves its share of colour as the background."""
         eighths = self.glyphs[cells].astype(int) - _NO_EIGHTHS
         share = np.where((eighths > 0) & (eighths < 8), eighths / 8, 0.0)
         self.paper[cells] += share[:, None] * (self.ink[cells] - self.paper[cells])
-        self.glyphs[cells], self.ink[cells] = glyphs, colour.rgb
+        self.glyphs[cells], self.ink[cells] = glyphs, self.rgb(colour)
 
 
 def _strip(glyphs: NDArray[np.uint32], styles: NDArray[np.int64]) -> Strip:

@@ -30,14 +30,14 @@ def columns_within(belief: Gamma, level: float, edges: Floats) -> NDArray[np.boo
 
 def draw_bracket(canvas: Canvas, belief: Gamma, level: float, edges: Floats) -> None:
     """The two bottom rows: the interval with the mean and MAP on it, then the scale."""
-    palette, row = canvas.palette, canvas.height - 2
+    row = canvas.height - 2
     rates = [*belief.interval(level), belief.map, belief.mean]
     low, high, peak, mean = np.clip(np.searchsorted(edges, rates) - 1, 0, canvas.width - 1).tolist()
-    canvas.text(0, row, "─" * canvas.width, palette.rule)
-    canvas.text(low, row, "├" + "─" * (high - low - 1) + "┤", palette.primary)
+    canvas.text(0, row, "─" * canvas.width, "rule")
+    canvas.text(low, row, "├" + "─" * (high - low - 1) + "┤", "primary")
     # The MAP is never above the mean, so where they share a column it steps aside.
-    canvas.text(min(peak, mean - 1), row, "◇", palette.accent)
-    canvas.text(max(mean, 1), row, "◆", palette.foreground)
+    canvas.text(min(peak, mean - 1), row, "◇", "accent")
+    canvas.text(max(mean, 1), row, "◆", "foreground")
     label_bottom(canvas, canvas.width, number_ticks(edges[0], edges[-1], canvas.width), centred=True)
 
 
@@ -45,16 +45,14 @@ class Density(Chart):
     def draw(self, canvas: Canvas) -> None:
         state = self.state
         if state.shown is None:
-            self.caption("Posterior")
-            canvas.notice(state.why_empty)
+            self.explain(canvas, "Posterior", state.why_empty)
             return
         name, belief = state.beliefs(state.shown)[0]
-        title = f"Posterior · {name.lower()}"
         legend = Content.assemble(("◆", "$foreground"), " mean ", ("◇", "$accent"), " MAP")
-        self.caption(title if len(title) < self.size.width - 2 else "Posterior", legend)
+        self.caption(f"Posterior · {name.lower()}", legend)
         edges = np.linspace(*bulk(belief, state.level), canvas.width + 1)
         area = canvas.inset(bottom=2)
-        inside = columns_within(belief, state.level, edges)[:, None]
-        colours = np.where(inside, area.fading(self.palette.primary), self.palette.rule.rgb)
-        area.bars(shape_between(belief, edges) * (area.height - 0.2), colours)
+        heights = shape_between(belief, edges) * (area.height - 0.2)
+        area.bars(heights, "rule")
+        area.bars(heights * columns_within(belief, state.level, edges), "spark")
         draw_bracket(canvas, belief, state.level, edges)

@@ -1,8 +1,5 @@
 """Counts through time, over the band of what was expected."""
 
-import math
-from datetime import datetime
-
 import numpy as np
 from textual.events import Click
 
@@ -10,10 +7,9 @@ from feeds.batch import Mask
 from monitor.bayes.poisson import Floats
 from monitor.formatting import format_duration, per, percent
 from monitor.tui.charts import traces
-from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, short_number, time_ticks
+from monitor.tui.charts.axes import Plot, label_bottom, number_ticks, short_number, time_ticks, times_before
 from monitor.tui.charts.bar_chart import draw_bars, mark_stretches
 from monitor.tui.charts.canvas import Canvas
-from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.history import Trace
 from monitor.tui.labels import WAITING, legend
 from monitor.tui.panel import Chart
@@ -30,49 +26,56 @@ class Timeline(Chart):
             await self.app.run_action(f"choose({index})")
 
     def draw(self, canvas: Canvas) -> None:
-        state, palette = self.state, self.palette
+        state = self.state
         if not len(state.history):
-            self.caption(state.unit.capitalize())
-            canvas.notice(WAITING)
-            return
-        if state.shows_minutes and (minutes := state.overview.minutes):
+            self.explain(canvas, state.unit.capitalize(), WAITING)
+        elif state.shows_minutes and (minutes := state.overview.minutes):
             self._edges = np.empty(0)
-            title, legend_entries = draw_bars(canvas, state, minutes, state.unit, state.history[state.index].end)
-            self.caption(state.titled(title), legend(legend_entries, self.size.width))
-            return
-        window = state.window
+            title, colours = draw_bars(canvas, state, minutes, state.unit, state.own_incidents, state.period.end)
+            self.caption(state.titled(title), colours)
+        else:
+            self._draw_periods(canvas)
+
+    def _draw_periods(self, canvas: Canvas) -> None:
+        state, window = self.state, self.state.window
         pooled = traces.pool_size(state, len(window), 2 * canvas.width)
         past, running = traces.past_trace(state, window, pooled), traces.running_trace(state, window)
+        ahead = state.overview.outlook.periods if state.overview.outlook else ()
         # The room for the forecast is kept even in the past, so that the scale holds still as the cursor moves.
-        stop = window.stop + min(max(len(window) // 7, 4), traces.coming_count(state) + 1)
+        stop = window.stop + min(max(len(window) // 7, 4), len(ahead) + 1)
         has_room = (stop - window.stop) * canvas.width >= 2 * len(window)
-        coming = traces.coming_trace(state, stop if has_room else 0)
+        first = state.history.finished
+        coming = traces.coming_trace(ahead[: max(stop - first, 0)] if has_room else (), first, state.level)
         usual = traces.usual_counts(state, past) if pooled == 1 else past.seen * np.nan
         self._write_captions(pooled, bool(len(coming.positions)), bool(np.isfinite(usual).any()))
 
         plot = Plot.up_to(canvas, traces.ceiling(past, usual, running, coming), finest=1 / pooled)
         area = plot.canvas
         self._edges = edges = np.linspace(window.start, stop, area.width + 1)
+        seconds = state.history.seconds_at(edges)
 
         def x_of(positions: Floats) -> Floats:
             return (positions - window.start) * (area.width / (stop - window.start))
 
-        for trace, size, colour in ((past, pooled, palette.band), (coming, 1, palette.coming)):
+        for trace, size, colour in ((past, pooled, "band"), (coming, 1, "coming")):
             low, high = _band(trace, size, edges)
             area.band(plot.height_of(low), plot.height_of(high), colour)
-        area.line(x_of(coming.positions), plot.height_of(coming.seen), palette.secondary, dotted=True)
-        area.line(x_of(past.positions), plot.height_of(past.seen), palette.primary)
-        mark_stretches(area, state, state.history.seconds_at(edges))
+        area.line(x_of(coming.positions), plot.height_of(coming.seen), "secondary", dotted=True)
+        area.line(x_of(past.positions), plot.height_of(past.seen), "primary")
+        mark_stretches(area, state, state.own_incidents, seconds)
         self._label_peaks(area, x_of(past.positions), past.seen, plot.height_of(past.seen) > area.height)
-        area.line(x_of(past.positions), plot.height_of(usual), palette.foreground, dotted=True, behind=True)
+        area.line(x_of(past.positions), plot.height_of(usual), "foreground", dotted=True, behind=True)
         for x, y in zip(x_of(running.positions), plot.height_of(running.seen), strict=True):
-            area.mark(x, y, "○", palette.foreground)
+            area.mark(x, y, "○", "foreground")
         if (cursor := state.cursor) is not None and cursor in window:
             column = int(x_of(np.array(cursor + 0.5)))
-            area.highlight(np.arange(area.width) == column, palette.accent)
-            area.rule((slice(None), column), "│", palette.accent)
+            area.highlight(np.arange(area.width) == column, "accent")
+            area.upright(column, "accent")
         plot.draw_grid()
-        label_bottom(canvas, area.width, period_ticks(state, edges))
+        if times := times_before(state.overview.clock, seconds):
+            label_bottom(canvas, area.width, time_ticks(times, state.overview.period))
+        else:
+            label_bottom(canvas, area.width, number_ticks(window.start + 1, stop + 1, area.width, finest=1))
 
     def _write_captions(self, pooled: int, has_forecast: bool, has_usual: bool) -> None:
         state = self.state
@@ -94,7 +97,7 @@ class Timeline(Chart):
                 taken.append(x)
                 label = f"↑{short_number(float(f'{count:.2g}'))}"
                 column = int(x) + 2 if x + 2 + len(label) <= area.width else int(x) - 1 - len(label)
-                area.text(column, 0, label, self.palette.warning)
+                area.text(column, 0, label, "warning")
 
 
 def _band(trace: Trace, size: int, edges: Floats) -> tuple[Floats, Floats]:
@@ -107,11 +110,3 @@ def _band(trace: Trace, size: int, edges: Floats) -> tuple[Floats, Floats]:
     inside &= (middles >= trace.positions[0] - size / 2) & (middles < trace.positions[-1] + size / 2)
     low, high = (np.interp(middles, trace.positions[known], bound[known]) for bound in (trace.low, trace.high))
     return np.where(inside, low, np.nan), np.where(inside, high, np.nan)
-
-
-def period_ticks(state: DashboardState, edges: Floats) -> list[tuple[int, str]]:
-    # An edge takes the time of the last period that starts before it.
-    times: list[datetime] = [time for edge in edges.tolist() if (time := state.time_at(math.ceil(edge) - 1))]
-    if len(times) < len(edges):
-        return number_ticks(edges[0] + 1, edges[-1] + 1, len(edges) - 1, finest=1)
-    return time_ticks(times, state.overview.period)

@@ -1,16 +1,18 @@
 """The numbers that a timeline draws. Their amount depends on the screen's width, not on the history's length."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from monitor.bayes.poisson import Floats
+from monitor.reading import Expectation
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.history import Trace
 
 _POOLED_HOURS = (*(minutes / 60 for minutes in (5, 10, 15, 30)), 1, 2, 3, 4, 6, 12, 24, 48, 168)
 _FEWEST_POINTS = 170  # a week of hours is never pooled
-_MOST_COMING = 28
+_MOST_COMING = 48
 _TALLEST = 2.0  # a count fits if it is at most that many times the busy hours'
 _FEWEST_FOR_A_CEILING, _HANDFUL = 20, 5.0
 
@@ -58,17 +60,10 @@ def running_trace(state: DashboardState, window: range) -> Trace:
     return Trace(np.array([index + 0.5 for index in indexes]), paces, paces, paces, paces)
 
 
-def coming_count(state: DashboardState) -> int:
-    return len(state.overview.outlook.periods) if state.overview.outlook else 0
-
-
-def coming_trace(state: DashboardState, stop: int) -> Trace:
-    """Of many short periods, a sample serves."""
-    start, periods = state.history.finished, state.overview.outlook.periods if state.overview.outlook else ()
-    count = max(min(stop - start, len(periods)), 0)
-    offsets = np.linspace(0, count - 1, min(count, _MOST_COMING)).round().astype(int).tolist()
-    forecasts = {start + offset + 0.5: periods[offset].forecast for offset in offsets}
-    rows = [(position, each.mean, *each.interval(state.level), each.mean) for position, each in forecasts.items()]
+def coming_trace(periods: Sequence[Expectation], start: int, level: float) -> Trace:
+    """The forecast for the periods from that index on. Of many short ones, a sample serves."""
+    sample = list(enumerate(periods, start))[:: len(periods) // _MOST_COMING + 1]
+    rows = [(index + 0.5, each.forecast.mean, *each.forecast.interval(level), np.nan) for index, each in sample]
     return Trace(*np.array(rows, float).reshape(-1, 5).T)
 
 

@@ -1,63 +1,47 @@
 """The Alerts tab: every incident, newest first, and the page of the one chosen."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from datetime import timedelta
 
-from textual.app import ComposeResult
 from textual.content import Content
 
 from monitor.formatting import format_duration, format_time, printable, unit_of
 from monitor.output.incident_list import cost_of
 from monitor.tui.charts.bar_chart import draw_bars
 from monitor.tui.charts.canvas import Canvas
-from monitor.tui.labels import WAITING, colour_of, incident_name, legend
-from monitor.tui.panel import Chart, Panel, TextPanel
+from monitor.tui.labels import WAITING, colour_of, incident_name
+from monitor.tui.panel import Chart, Panel
 from monitor.tui.shown_incidents import ShownIncident
-from monitor.tui.views.lists import Cell, Heading, ListPanel
-from monitor.tui.views.view import View
-
-_ROOM_FOR_MESSAGES = 110
+from monitor.tui.views.lists import Cell, Column, ListPanel
 
 
 class IncidentList(ListPanel[ShownIncident]):
-    def items(self) -> Sequence[ShownIncident]:
-        return self.state.overview.incidents[::-1]
-
-    def id_of(self, item: ShownIncident) -> Hashable:
-        return item.incident.id
-
-    def headings(self) -> list[Heading]:
-        is_wide = self.size.width >= _ROOM_FOR_MESSAGES
-        headings = [Heading("What", 11), Heading("Where", 24 * is_wide), Heading("Began", 22), Heading("Lasted", 12)]
-        return headings + [Heading("What happened", 0)] * is_wide
-
-    def cells(self, item: ShownIncident) -> list[Cell]:
-        incident, state = item.incident, self.state
-        began = f"{incident.start:%a} {format_time(incident.start)}" if incident.start else ""
-        return [
-            (incident_name(incident), colour_of(incident)),
-            (printable(incident.where) or "whole site", "foreground"),
-            (began or state.label_at(state.history.index_at(item.start)), "muted"),
-            ("ongoing", "accent") if item.end is None else (_lasted(item.start, item.end), "muted"),
-            (printable(incident.message), "foreground"),
-        ][: len(self.headings())]
-
-    def why_empty(self) -> str:
-        if not len(self.state.history):
-            return WAITING
-        return "The steady model raises no alerts" if self.state.overview.steady else "No incidents so far"
+    def items(self) -> dict[Hashable, ShownIncident]:
+        return {each.incident.id: each for each in reversed(self.state.overview.incidents)}
 
     def redraw(self) -> None:
-        count = len(self.state.overview.incidents)
+        state, count = self.state, len(self.state.overview.incidents)
         self.caption(f"Incidents · {count:,}", "↑↓ choose · enter go there" if count else "")
-        self.styles.height = min(count, self.app.size.height // 6) + 3 if count else "1fr"
-        if self.parent:
-            self.parent.set_class(not count, "-empty")
-        super().redraw()
+        self.styles.height = min(count, self.app.size.height // 6) + 3 if count else "100%"
+        columns: list[Column[ShownIncident]] = [
+            Column("What", 11, lambda each: (incident_name(each.incident), colour_of(each.incident))),
+            Column("Where", 0, lambda each: (printable(each.incident.where) or "whole site", "foreground")),
+            Column("Began", 22, self._began),
+            Column("Lasted", 12, _lasted),
+        ]
+        why_empty = "The steady model raises no alerts" if state.overview.steady else "No incidents so far"
+        self.show(self.items(), columns, why_empty if state.history else WAITING)
+
+    def _began(self, shown: ShownIncident) -> Cell:
+        if start := shown.incident.start:
+            return f"{start:%a} {format_time(start)}", "muted"
+        return self.state.label_at(self.state.history.index_at(shown.start)), "muted"
 
 
-def _lasted(start: int, end: int) -> str:
-    return format_duration(timedelta(seconds=end - start))
+def _lasted(shown: ShownIncident) -> Cell:
+    if shown.end is None:
+        return "ongoing", "accent"
+    return format_duration(timedelta(seconds=shown.end - shown.start)), "muted"
 
 
 class IncidentPart(Panel):
@@ -67,18 +51,15 @@ class IncidentPart(Panel):
         super().__init__(incidents.state)
         self._incidents = incidents
 
-    def inputs(self) -> Hashable:
-        return self._incidents.inputs()
 
-
-class IncidentStory(IncidentPart, TextPanel):
+class IncidentStory(IncidentPart):
     def text(self) -> Content:
         if (shown := self._incidents.chosen) is None:
             return Content()
         incident, day = shown.incident, format_time(shown.incident.start)[:11]
         times = {"began": incident.start, "raised": incident.raised, "ended": incident.end}
-        course = " · ".join(f"{what} {format_time(time).removeprefix(day)}" for what, time in times.items() if time)
-        self.caption(f"{incident_name(incident)} · {incident.severity}{course and ' · '}{course}", incident.id)
+        course = [f"{what} {format_time(time).removeprefix(day)}" for what, time in times.items() if time]
+        self.caption(" · ".join([incident_name(incident), incident.severity, *course]), incident.id)
         statuses = sorted(incident.statuses.items(), key=lambda pair: -pair[1])
         lines = {
             "Cause": incident.cause,
@@ -89,7 +70,6 @@ class IncidentStory(IncidentPart, TextPanel):
         facts = [
             Content.assemble((f"{name:<10}", "$muted"), printable(words)) for name, words in lines.items() if words
         ]
-        self.refresh(layout=True)
         return Content("\n").join([Content.styled(printable(incident.message), f"${colour_of(incident)}"), *facts])
 
 
@@ -99,21 +79,5 @@ class IncidentChart(IncidentPart, Chart):
     def draw(self, canvas: Canvas) -> None:
         if shown := self._incidents.chosen:
             unit = self.state.overview.site_unit if shown.bars.metric == "count" else unit_of(shown.bars.metric)
-            title, entries = draw_bars(canvas, self.state, shown.bars, unit, only=shown)
-            self.caption(
-                f"{printable(shown.incident.where) or 'Whole site'} · {title}", legend(entries, self.size.width)
-            )
-
-
-class AlertsView(View):
-    def compose(self) -> ComposeResult:
-        self._incidents = IncidentList(self.state)
-        yield from (self._incidents, IncidentStory(self._incidents), IncidentChart(self._incidents))
-
-    def select(self, rows: int) -> None:
-        self._incidents.select(rows)
-
-    async def open(self) -> None:
-        if (shown := self._incidents.chosen) and len(self.state.history):
-            self.state.centre_on(self.state.history.index_at(shown.start))
-            await self.app.run_action("show('live')")
+            title, legend = draw_bars(canvas, self.state, shown.bars, unit, [shown])
+            self.caption(f"{printable(shown.incident.where) or 'Whole site'} · {title}", legend)

@@ -1,7 +1,6 @@
 """The Posterior tab: prior, likelihood and posterior of the steady model, where they are exact."""
 
 import numpy as np
-from textual.app import ComposeResult
 from textual.content import Content
 
 from monitor.bayes.gamma import DEFAULT_PRIOR, Gamma
@@ -10,17 +9,10 @@ from monitor.tui.charts.canvas import Canvas
 from monitor.tui.charts.density import bulk, columns_within, draw_bracket, shape_between
 from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.labels import counted, length
-from monitor.tui.panel import Chart, TextPanel
-from monitor.tui.views.view import View
+from monitor.tui.panel import Chart, Panel
 
 _POSTERIOR_COLUMNS = 16  # at least
 _EARLIER = (16, 4, 2)  # posteriors from a sixteenth, a quarter and a half of the way
-
-
-class PosteriorView(View):
-    def compose(self) -> ComposeResult:
-        yield Curves(self.state)
-        yield Derivation(self.state)
 
 
 def _earlier(state: DashboardState) -> list[int]:
@@ -37,11 +29,10 @@ def _likelihood(state: DashboardState) -> Gamma:
 
 class Curves(Chart):
     def draw(self, canvas: Canvas) -> None:
-        state, palette = self.state, self.palette
+        state = self.state
         title = state.titled(f"One constant rate, in {state.unit} an hour")
         if state.shown is None:
-            self.caption(title)
-            canvas.notice(state.why_empty)
+            self.explain(canvas, title, state.why_empty)
             return
         self.caption(title, "each curve is scaled to fit")
         posterior, prior, likelihood = state.shown.reading.overall, state.overview.prior, _likelihood(state)
@@ -52,34 +43,28 @@ class Curves(Chart):
         xs, top = np.arange(2 * area.width) / 2 + 0.25, area.height - 0.3
 
         shade = np.where(columns_within(posterior, state.level, edges), shape_between(posterior, edges) * top, np.nan)
-        area.band(np.zeros(area.width), shade, palette.band)
+        area.band(np.zeros(area.width), shade, "band")
         # The prior is drawn against its own peak, so that one that is flat here looks flat, and a distant one low.
         below_peak = prior.logpdf(dots[1:]) - prior.logpdf(max(prior.map, prior.quantile(0.05)))
         prior_heights = np.exp(np.minimum(below_peak, 0)) * 0.2 * top
-        area.line(xs, prior_heights, palette.muted, dotted=True)
-        curves = [
-            *(
-                (belief, 0.2 + 0.13 * number, str(number), palette.faded(palette.secondary, 0.55 + 0.15 * number))
-                for number, belief in enumerate(earlier, 1)
-                if low <= belief.map < high
-            ),
-            (likelihood, 0.7, "likelihood", palette.accent),
-            (posterior, 1.0, "posterior", palette.primary),
-        ]
-        for belief, height, _, colour in curves:
-            ys = shape_between(belief, dots) * height * top
+        area.line(xs, prior_heights, "muted", dotted=True)
+
+        def draw_curve(belief: Gamma, height: float, colour: str) -> None:
+            ys = shape_between(belief, dots) * height
             area.line(xs, np.where(ys > 0.02, ys, np.nan), colour)
-        # Words stand beside their curve, on the roomier side, and clear of the posterior.
-        on_right, taken = posterior.map < (low + high) / 2, shape_between(posterior, edges) * top
-        for belief, height, label, colour in curves:
-            x, y = (belief.map - low) / (high - low) * area.width, height * top
-            if label.isdigit():
-                area.mark(x, y + 1, label, colour)
-                continue
-            wide = np.flatnonzero(np.maximum(taken, shape_between(belief, edges) * y) >= int(y) - 0.3)
-            area.mark(wide[-1] + 2 if on_right else wide[0] - 1 - len(label), y, label, colour)
-        end = -1 if on_right else 0
-        area.mark(area.width * on_right, prior_heights[end] + 1, "prior", palette.muted)
+
+        for number, belief in enumerate(earlier, 1):
+            if low <= belief.map < high:
+                draw_curve(belief, height := (0.2 + 0.13 * number) * top, "secondary")
+                area.mark((belief.map - low) / (high - low) * area.width, height + 1, str(number), "secondary")
+        draw_curve(likelihood, 0.7 * top, "accent")
+        draw_curve(posterior, top, "primary")
+        # The names stand beside the posterior, on its roomier side, each level with the top of its own curve.
+        on_right = posterior.map < (low + high) / 2
+        left, right = np.flatnonzero(shape_between(posterior, edges) > 0.5)[[0, -1]]
+        for name, height, colour in (("posterior", top, "primary"), ("likelihood", 0.7 * top, "accent")):
+            area.mark(right + 2 if on_right else left - 1 - len(name), height, name, colour)
+        area.mark(area.width * on_right, prior_heights[-1 if on_right else 0] + 1, "prior", "muted")
         draw_bracket(canvas, posterior, state.level, edges)
 
 
@@ -96,7 +81,7 @@ def _span(posterior: Gamma, likelihood: Gamma, others: list[Gamma], level: float
     return max(low - margin, 0.0), high + margin
 
 
-class Derivation(TextPanel):
+class Derivation(Panel):
     def text(self) -> Content:
         state = self.state
         self.caption("Prior × likelihood ∝ posterior")
@@ -107,12 +92,9 @@ class Derivation(TextPanel):
         mle, peak = (format_rate(belief.map, posterior.std) for belief in (_likelihood(state), posterior))
         moments = [(state.history[index].reading.overall, state.totals_at(index)[1]) for index in _earlier(state)]
         earlier = [f"{n}: {mean_rate(belief)} at {length(seen)}" for n, (belief, seen) in enumerate(moments, 1)]
+        prior_words = "all but flat" if prior == DEFAULT_PRIOR else f"mean {format_rate(prior.mean)}"
         rows = [
-            (
-                "⠂⠂ prior",
-                "$muted",
-                f"{_name(prior)} · {'all but flat' if prior == DEFAULT_PRIOR else f'mean {format_rate(prior.mean)}'}",
-            ),
+            ("⠂⠂ prior", "$muted", f"{_name(prior)} · {prior_words}"),
             ("⠒⠒ likelihood", "$accent", f"{counted(visits, state.unit)} in {length(hours)} · peak {mle}"),
             ("⠒⠒ posterior", "$primary", f"{_name(posterior)} · ◆ mean {mean_rate(posterior)} · ◇ MAP {peak}"),
             (f"├┤ {percent(state.level)}", "$primary", rate_range(posterior, state.level)),

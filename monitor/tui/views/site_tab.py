@@ -1,39 +1,29 @@
 """The Site tab: a row for each host, section, top page, referrer, machine or key."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 
 import numpy as np
-from textual.app import ComposeResult
-from textual.widgets import DataTable, Input
+from textual.widgets import DataTable
 
 from feeds.batch import SITE
-from monitor.bayes.poisson import Floats
 from monitor.breakdown import KeySummary
 from monitor.formatting import format_duration, format_rate, format_response_time, percent, printable
-from monitor.incidents.incident import Incident
 from monitor.tui.charts.axes import short_number
-from monitor.tui.charts.canvas import BLOCKS
 from monitor.tui.labels import MARKS, WAITING, colour_of, incident_name
-from monitor.tui.views.lists import Cell, Heading, ListPanel
-from monitor.tui.views.view import View
+from monitor.tui.views.lists import Cell, Column, ListPanel
 
 _ROOM_FOR_ALL = 110
 _FEWEST_TO_COMPARE = 10
 _SHORT_KINDS = {"section": "sect", "referrer": "ref", "machine": "bot"}
+_ONLY_OF_LOGS = "Kind", "Fails", "Time"
 
-
-def _size_of_change(row: KeySummary) -> tuple[bool, float]:
-    """Real changes come first, by how many were gained or lost."""
-    return not row.changed, -abs(row.gain)
-
-
-# What comes first when a column leads. Ties, and the rows with no incident, stay busiest first.
+# What comes first when a column leads. Ties stay busiest first.
 _ORDERS: dict[str, Callable[[KeySummary], tuple[float | str, ...]]] = {
-    "State": lambda row: (row.key != SITE,),
+    "State": lambda row: (row.key != SITE,),  # after the rows with an incident
     "Name": lambda row: (row.name.casefold(),),
     "Kind": lambda row: (row.dimension,),
     "Count": lambda row: (-row.total,),
-    "Change": _size_of_change,
+    "Change": lambda row: (not row.changed, -abs(row.gain)),  # real ones, by how many were gained or lost
     "Fails": lambda row: (-(row.failing or 0.0),),
     "Time": lambda row: (-(row.seconds or 0.0),),
 }
@@ -41,121 +31,116 @@ _ORDERS: dict[str, Callable[[KeySummary], tuple[float | str, ...]]] = {
 
 class KeyList(ListPanel[KeySummary]):
     order, is_reversed, wanted = "State", False, ""
-    _listed_from: tuple[object, ...] = ()
-    _listed: Sequence[KeySummary] = ()
-    _troubles: dict[int, Incident]  # each key's worst incident
 
-    def inputs(self) -> Hashable:
-        return super().inputs(), self.order, self.is_reversed, self.wanted
-
-    def list_by(self, order: str, wanted: str) -> None:
+    def sort_by(self, order: str) -> None:
         """Choosing the same order again reverses it."""
-        if wanted == self.wanted:
-            self.is_reversed = order == self.order and not self.is_reversed
-        self.order, self.wanted, self._chosen_id = order, wanted, None
-        self.sync()
+        self.is_reversed = order == self.order and not self.is_reversed
+        self.order, self.chosen_id = order, None
+
+    def sort_by_next(self, columns: int) -> None:
+        orders = [order for order in _ORDERS if self._is_log or order not in _ONLY_OF_LOGS]
+        self.sort_by(orders[(orders.index(self.order) + columns) % len(orders)])
+
+    def search(self, wanted: str) -> None:
+        self.wanted, self.chosen_id = wanted, None
+        self.redraw()
 
     def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
-        title = self.headings()[event.column_index].title.strip("▾▴") or "State"
-        self.list_by(title if title in _ORDERS else "Count", self.wanted)
-
-    def items(self) -> Sequence[KeySummary]:
-        if self._listed_from != (inputs := (self.state.version, self.order, self.is_reversed, self.wanted)):
-            incidents = [each.incident for each in self.state.incidents if each.incident.kind != "blind"]
-            self._troubles = {each.key: each for each in reversed(incidents)}
-            ranks = {key: -rank for rank, key in enumerate(self._troubles, 1)} if self.order == "State" else {}
-            words = self.wanted.casefold().split()
-            rows = [
-                row
-                for row in self.state.overview.keys
-                if not words
-                or all(
-                    word in (row.dimension, _SHORT_KINDS.get(row.dimension)) or word in row.name.casefold()
-                    for word in words
-                )
-            ]
-            rows.sort(key=_ORDERS[self.order])
-            if ranks:
-                rows.sort(key=lambda row: ranks.get(row.key, 0))
-            self._listed_from, self._listed = inputs, rows[::-1] if self.is_reversed else rows
-        return self._listed
-
-    def id_of(self, item: KeySummary) -> Hashable:
-        return item.key
+        title = self._columns()[event.column_index].title
+        self.sort_by(title if title in _ORDERS else "Count")
+        self.redraw()
 
     @property
-    def is_log(self) -> bool:
+    def _is_log(self) -> bool:
         return any(row.metric != "count" for row in self.state.overview.keys[:1])
 
-    def _columns(self) -> list[Heading]:
-        """A narrow screen has room for the change or the sparkline. Counts have no failures or times."""
-        wide, is_log = self.size.width >= _ROOM_FOR_ALL, self.is_log
-        shows_change = wide or self.order == "Change" or not is_log
-        return [
-            Heading("State", 10 if wide else 2),
-            Heading("Name", 0),
-            *[Heading("Kind", 9 if wide else 6)] * is_log,
-            Heading("Count", 8 if wide else 7, right=True),
-            Heading("An hour", 8, right=True),
-            Heading("Interval", 14 if wide else 12, right=True),
-            *[Heading("Change", 9, right=True)] * shows_change,
-            *[Heading("Recent", 26 if wide else 10, right=True)] * (wide or not is_log or not shows_change),
-            *[Heading("Fails", 7, right=True), Heading("Time", 7, right=True)] * is_log,
-        ]
-
-    def headings(self) -> list[Heading]:
-        def title(column: Heading) -> str:
-            words = f"{percent(self.state.level)} range" if column.title == "Interval" else column.title
-            return words * (column.width != 2) + "▾▴"[self.is_reversed] * (column.title == self.order)
-
-        return [column._replace(title=title(column)) for column in self._columns()]
-
-    def cells(self, item: KeySummary) -> list[Cell]:
-        wide, incident = self.size.width >= _ROOM_FOR_ALL, self._troubles.get(item.key)
-        ink = colour_of(incident) if incident else "muted" if item.dimension == "machine" else "foreground"
-        leads = item.key != SITE and item.key == self.state.key
-        (low, high), more = item.rate.interval(self.state.level), "+" * bool(item.left_out)
-        name, room = printable(item.name), self.width_left(self._columns()) - 1
-        if len(name) > room and item.dimension in ("section", "page"):  # paths differ at their ends
-            name = f"…{name[1 - room :]}"
-        took = "" if item.seconds is None else format_response_time(item.seconds)
-        cells = {
-            "State": ((incident_name(incident) if wide else MARKS[incident.kind]) if incident else "", ink),
-            "Name": (name if item.key != SITE else "Whole site", "accent" if leads else ink),
-            "Kind": (item.dimension if wide else _SHORT_KINDS.get(item.dimension, item.dimension), "muted"),
-            "Count": ((f"{item.total:,}" if item.total < 100_000 else short_number(item.total)) + more, ink),
-            "An hour": (_brief(item.rate.mean) + more, "primary"),
-            "Interval": ("" if more else f"{_brief(low)}–{_brief(high)}", "muted"),
-            "Change": _change(item),
-            "Recent": (
-                _sparkline(item.counts, 24 if wide else 8),
-                ink if incident else "muted" if ink == "muted" else "spark",
-            ),
-            "Fails": _failing(item.failing),
-            "Time": (took, "warning" if incident and incident.kind == "slow" else "muted"),
-        }
-        return [cells[column.title] for column in self._columns()]
-
-    def why_empty(self) -> str:
-        if self.state.overview.keys:
-            return "Nothing has that name"
-        return WAITING if self.state.cursor is None else "No counts by key are kept for this time"
+    @property
+    def _is_wide(self) -> bool:
+        return self.size.width >= _ROOM_FOR_ALL
 
     def redraw(self) -> None:
-        overview, count = self.state.overview, len(self.items())
-        title = (
-            f"{overview.site_unit.capitalize()} in {format_duration(overview.keys_span).replace('1 day', '24 hours')}"
-        )
-        is_compared = any(row.earlier is not None for row in overview.keys[:1])
-        if is_compared and (self.size.width >= _ROOM_FOR_ALL or self.order == "Change"):
+        rows, columns = self.items(), self._columns()
+        self._name_room = self.width_left(columns) - 1
+        self._write_captions(len(rows), any(column.title == "Change" for column in columns))
+        why_empty = WAITING if self.state.cursor is None else "No counts by key are kept for this time"
+        columns = [column._replace(title=self._heading(column)) for column in columns]
+        self.show(rows, columns, "Nothing has that name" if self.state.overview.keys else why_empty)
+
+    def _write_captions(self, count: int, shows_change: bool) -> None:
+        overview, span = self.state.overview, format_duration(self.state.overview.keys_span)
+        title = f"{overview.site_unit.capitalize()} in {span.replace('1 day', '24 hours')}"
+        if shows_change and overview.keys and overview.keys[0].earlier is not None:
             title += f", against {format_duration(overview.keys_earlier)} before"
         share = f"{count:,} of {len(overview.keys):,}" if self.wanted else f"{count:,}"
-        hint = "enter lead · / search · c sort · r reverse"
         if len(overview.keys) > 1:
-            self.caption(f"{title} · {share} rows", hint)
+            self.caption(f"{title} · {share} rows", "enter lead · / search · c sort · r reverse")
         else:
             self.caption(title, "access logs, or counts with --by, give more rows")
-        super().redraw()
+
+    def items(self) -> dict[Hashable, KeySummary]:
+        incidents = [each.incident for each in self.state.incidents if each.incident.kind != "blind"]
+        self._worst = {each.key: each for each in reversed(incidents)}
+        rows = sorted(self.state.overview.keys, key=_ORDERS[self.order])
+        for word in self.wanted.casefold().split():
+            rows = [row for row in rows if word in (row.dimension, _short_kind(row)) or word in row.name.casefold()]
+        if self.order == "State":
+            ranks = {key: -rank for rank, key in enumerate(self._worst, 1)}
+            rows.sort(key=lambda row: ranks.get(row.key, 0))
+        return {row.key: row for row in (reversed(rows) if self.is_reversed else rows)}
+
+    def _columns(self) -> list[Column[KeySummary]]:
+        wide = self._is_wide
+        columns: list[Column[KeySummary]] = [
+            Column("State", 10 if wide else 2, self._state),
+            Column("Name", 0, self._row_name),
+            Column("Kind", 9 if wide else 6, lambda row: (row.dimension if wide else _short_kind(row), "muted")),
+            Column("Count", 8, lambda row: (_total(row.total) + _more(row), self._ink(row)), is_number=True),
+            Column("An hour", 8, lambda row: (_brief(row.rate.mean) + _more(row), "primary"), is_number=True),
+            Column(f"{percent(self.state.level)} range", 14 if wide else 12, self._range, is_number=True),
+            Column("Change", 9, _change, is_number=True),
+            Column("Recent", 26 if wide else 9, lambda row: _sparkline(row, 24 if wide else 8), is_number=True),
+            Column("Fails", 7, _failing, is_number=True),
+            Column("Time", 7, _time, is_number=True),
+        ]
+        if not self._is_log:
+            return [column for column in columns if column.title not in _ONLY_OF_LOGS]
+        no_room_for = "Recent" if self.order == "Change" else "Change"
+        return [column for column in columns if wide or column.title != no_room_for]
+
+    def _heading(self, column: Column[KeySummary]) -> str:
+        arrow = "▾▴"[self.is_reversed] if column.title == self.order else ""
+        return column.title + arrow if column.width != 2 else arrow
+
+    def _ink(self, row: KeySummary) -> str:
+        if incident := self._worst.get(row.key):
+            return colour_of(incident)
+        return "muted" if row.dimension == "machine" else "foreground"
+
+    def _state(self, row: KeySummary) -> Cell:
+        if incident := self._worst.get(row.key):
+            return incident_name(incident) if self._is_wide else MARKS[incident.kind], colour_of(incident)
+        return "", "muted"
+
+    def _row_name(self, row: KeySummary) -> Cell:
+        name = printable(row.name) if row.key != SITE else "Whole site"
+        if len(name) > self._name_room and row.dimension in ("section", "page"):  # paths differ at their ends
+            name = f"…{name[1 - self._name_room :]}"
+        return name, "accent" if row.key == self.state.key != SITE else self._ink(row)
+
+    def _range(self, row: KeySummary) -> Cell:
+        return "" if row.left_out else "–".join(map(_brief, row.rate.interval(self.state.level))), "muted"
+
+
+def _short_kind(row: KeySummary) -> str:
+    return _SHORT_KINDS.get(row.dimension, row.dimension)
+
+
+def _more(row: KeySummary) -> str:
+    return "+" if row.left_out else ""
+
+
+def _total(count: int) -> str:
+    return f"{count:,}" if count < 100_000 else short_number(count)
 
 
 def _brief(rate: float) -> str:
@@ -176,51 +161,19 @@ def _change(row: KeySummary) -> Cell:
     return (f"▲ {words}", "warning") if row.change > 1 else (f"▼ {words}", "error")
 
 
-def _failing(share: float | None) -> Cell:
-    if not share:
+def _failing(row: KeySummary) -> Cell:
+    if not (share := row.failing):
         return "" if share is None else "·", "muted"
     return f"{share:.{int(share < 0.1)}%}", "error" if share >= 0.05 else "muted"
 
 
-def _sparkline(counts: Floats, width: int) -> str:
-    """Nothing at all is a blank, so that the lowest block means a few."""
-    edges = np.linspace(0, len(counts), min(width, len(counts)) + 1).astype(int)
-    means = np.add.reduceat(np.nan_to_num(counts), edges[:-1]) / np.diff(edges)
-    return "".join(BLOCKS[height] for height in np.ceil(6 * means / (means.max() or 1)).astype(int).tolist())
+def _time(row: KeySummary) -> Cell:
+    return "" if row.seconds is None else format_response_time(row.seconds), "muted"
 
 
-class SiteView(View):
-    def compose(self) -> ComposeResult:
-        self._keys = KeyList(self.state)
-        self._search = Input(placeholder="Part of a name, or a kind such as referrer", select_on_focus=False)
-        self._search.display = False
-        yield from (self._keys, self._search)
-
-    def select(self, rows: int) -> None:
-        self._keys.select(rows)
-
-    def sort(self, columns: int) -> None:
-        orders = [order for order in _ORDERS if self._keys.is_log or order not in ("Kind", "Fails", "Time")]
-        self._keys.list_by(orders[(orders.index(self._keys.order) + columns) % len(orders)], self._keys.wanted)
-
-    def search(self) -> None:
-        self._search.display = True
-        self.screen.set_focus(self._search)
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        if event.value != self._keys.wanted:
-            self._keys.list_by(self._keys.order, event.value)
-
-    async def on_input_submitted(self) -> None:
-        await self.open()
-
-    def escape(self) -> bool:
-        was_searching, self._search.display, self._search.value = self._search.display, False, ""
-        self.screen.set_focus(None)
-        return was_searching
-
-    async def open(self) -> None:
-        if row := self._keys.chosen:
-            self.escape()
-            self.state.key = row.key
-            await self.app.run_action("show('live')")
+def _sparkline(row: KeySummary, width: int) -> Cell:
+    """Unlike Textual's, it starts from zero. Nothing at all is a blank, so that the lowest block means a few."""
+    edges = np.linspace(0, len(row.counts), min(width, len(row.counts)) + 1).astype(int)
+    means = np.add.reduceat(np.nan_to_num(row.counts), edges[:-1]) / np.diff(edges)
+    heights = np.ceil(6 * means / (means.max() or 1)).astype(int).tolist()
+    return "".join(" ▁▂▃▄▅▆▇"[height] for height in heights), "spark"

@@ -18,6 +18,7 @@ from monitor.pipeline import Pipeline
 from monitor.remarks import Remarks
 from monitor.tui.app import Dashboard
 from monitor.tui.bars import StatusBar
+from monitor.tui.player import Player
 
 MONDAY = datetime(2026, 3, 2)
 ALL = 10**9
@@ -112,11 +113,11 @@ class Screen:
 
 
 @asynccontextmanager
-async def dashboard(source, size=(140, 40), remarks=None, failures=(), **options):
+async def dashboard(source, size=(140, 40), remarks=None, failures=(), title="site", **options):
     """A replay is played to its end first, unless it is given a shorter head start."""
     pipeline = source if isinstance(source, Pipeline) else pipeline_of(source)
-    options = {"title": "site", "level": 0.95, "speed": 4.0, "head_start": ALL, **options}
-    app = Dashboard(pipeline, remarks or Remarks(), **options)
+    options = {"level": 0.95, "speed": 4.0, "head_start": ALL, **options}
+    app = Dashboard(Player(pipeline, **options), remarks or Remarks(), title)
     try:
         async with app.run_test(size=size) as pilot:
             if options["speed"] and options["head_start"] == ALL:

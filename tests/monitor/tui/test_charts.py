@@ -9,10 +9,10 @@ from monitor.events import Step
 from monitor.tui.charts.axes import Plot, number_ticks, short_number, time_ticks
 from monitor.tui.charts.canvas import Canvas
 from monitor.tui.history import SeriesHistory, ShownPeriod
-from monitor.tui.themes import DARK, palette_of
+from monitor.tui.themes import DARK, colours_of
 from tests.monitor.tui.harness import MONDAY, Recorded, hourly, pipeline_of
 
-PALETTE = palette_of(DARK.name)
+COLOURS = colours_of(DARK)
 
 
 def rows(canvas):
@@ -20,22 +20,22 @@ def rows(canvas):
 
 
 def test_a_line_joins_its_points_and_breaks_at_a_gap():
-    canvas = Canvas.blank(5, 1, PALETTE)
-    canvas.line(np.array([0, 1.5, 2.5, 4.5]), np.array([0, 0.75, np.nan, 0]), PALETTE.primary)
+    canvas = Canvas.blank(5, 1, COLOURS)
+    canvas.line(np.array([0, 1.5, 2.5, 4.5]), np.array([0, 0.75, np.nan, 0]), "primary")
     assert rows(canvas) == ["⡠⠊  ⢀"]
 
 
 def test_a_band_has_edges_to_an_eighth_of_a_cell():
-    canvas = Canvas.blank(2, 3, PALETTE)
-    canvas.band(np.array([0.25, np.nan]), np.array([2.5, np.nan]), PALETTE.band)
+    canvas = Canvas.blank(2, 3, COLOURS)
+    canvas.band(np.array([0.25, np.nan]), np.array([2.5, np.nan]), "band")
     assert rows(canvas) == ["▄ ", "  ", "▂ "]
-    assert canvas.paper[:, 0].tolist() == [list(c.rgb) for c in (PALETTE.background, PALETTE.band, PALETTE.band)]
+    assert canvas.paper[:, 0].tolist() == [list(canvas.rgb(c)) for c in ("background", "band", "band")]
 
 
 @pytest.mark.parametrize("most", [0.04, 1, 7, 950, 12_345, 3e12])
 @pytest.mark.parametrize("height", [4, 9, 40])
 def test_each_label_of_a_scale_is_level_with_its_value_and_the_largest_value_fits(most, height):
-    canvas = Canvas.blank(20, height, PALETTE)
+    canvas = Canvas.blank(20, height, COLOURS)
     plot = Plot.up_to(canvas, most)
     assert 0.3 * plot.canvas.height < plot.height_of(np.array(most)) < plot.canvas.height
     labels = {row: text.strip() for row, text in enumerate(reversed(rows(canvas)[:-1])) if text.strip()}

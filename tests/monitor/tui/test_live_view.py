@@ -132,7 +132,7 @@ async def test_unknown_hours_are_a_gap_and_not_a_zero():
         assert len(re.search("x( +)x", drawn)[1]) == pytest.approx(40 / 160 * len(drawn), abs=4)
         assert not any(map(is_dots, rows[-2]))
         assert "Tue 3 Mar" in rows[-1]
-        screen.app.action_choose(60)
+        await screen.app.run_action("choose(60)")
         assert "There is no count for Wed 2026-03-04 12:00" in await screen.shows("UNKNOWN")
 
 

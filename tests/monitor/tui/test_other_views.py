@@ -159,7 +159,7 @@ async def test_every_one_of_many_keys_can_be_reached():
     async with dashboard(Recorded(hourly({f"tenant {n}": [n, n] for n in range(1, 301)})), (80, 24)) as screen:
         await screen.press("6")
         await screen.shows("301 rows")
-        screen.app.action_select(290)
+        await screen.app.run_action("select(290)")
         await screen.press("pagedown")
         assert names(screen)[-1] == "tenant 1"
         await screen.press("enter")
@@ -186,11 +186,11 @@ SITES = {
 async def test_every_tab_can_be_drawn_for_any_site_at_any_size(name):
     async with dashboard(SITES[name]) as screen:
         app = screen.app
-        for size, change in [((80, 24), app.action_zoom), ((24, 12), app.action_level), ((3, 2), app.action_swap)]:
+        for size, change in [((80, 24), "zoom"), ((24, 12), "level"), ((3, 2), "swap")]:
             await screen.pilot.resize_terminal(*size)
-            change()
+            await app.run_action(change)
             for _ in range(6):
-                app.action_turn(1)
+                await app.run_action("turn(1)")
                 await screen.pilot.pause(0)
                 assert not re.search(r"\b(nan|inf)\b", screen.text)
-            app.action_leap(-1)
+            await app.run_action("leap(-1)")
