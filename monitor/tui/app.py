@@ -46,6 +46,7 @@ def run_dashboard(
 
     `speed` is in periods a second, or None when live. The first `head_start` periods are taken at once.
     """
+    gc.freeze()  # what has been imported is never garbage, and a look through it would delay the first frame
     app = Dashboard(Player(pipeline, level, speed, head_start), remarks, title)
     # A key passes through several waits for the interpreter, which the busy player would hold for 5 ms each time.
     usual_interval = sys.getswitchinterval()
@@ -81,8 +82,9 @@ class Dashboard(App[None]):
         super().__init__()
         self.player, self._remarks, self.title = player, remarks, title
         self.state = state = DashboardState(player.latest[0])
-        self._frozen_at = -1, False
-        self._bars = TitleBar(state, player), TabBar(state, player, remarks), StatusBar(state, player)
+        self._frozen_at, self._usual_thresholds = (-1, False), gc.get_threshold()
+        self._tab_bar = TabBar(state, player, remarks)
+        self._bars = TitleBar(state, player), self._tab_bar, StatusBar(state, player)
         self._failure = Static(id="failure")
         self._incidents, self._keys = IncidentList(state), KeyList(state)
         self._search = Input(placeholder="Part of a name, or a kind such as referrer", select_on_focus=False)
@@ -114,8 +116,10 @@ class Dashboard(App[None]):
         await self.mount_all(view for view in self._views.values() if view is not self.view)  # after the first frame
         self.player.start(wake=lambda: self.call_later(self._take_update))
         self.set_interval(_POLL_SECONDS, self._poll)
+        gc.set_threshold(5000, 1, 1)  # each frame leaves garbage, and small collections are too short to feel
 
     def on_unmount(self) -> None:
+        gc.set_threshold(*self._usual_thresholds)
         gc.unfreeze()
 
     def _take_update(self) -> None:
@@ -154,7 +158,7 @@ class Dashboard(App[None]):
         """A flag and the remarks cannot wake the screen themselves."""
         if self.player.stop.is_set():
             self.exit()
-        self._bars[1].redraw()
+        self._tab_bar.redraw()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):

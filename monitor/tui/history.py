@@ -47,7 +47,7 @@ class SeriesHistory:
 
     def __init__(self, level: float) -> None:
         self.level = level  # of the intervals in the totals
-        self.finished = 0  # how many periods are
+        self.finished = 0  # the number of finished periods
         self.running: Sequence[ShownPeriod] = ()
         self.first_known: int | None = None
         self._periods: list[ShownPeriod] = []

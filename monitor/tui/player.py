@@ -25,7 +25,7 @@ class Player:
         self.speed = speed or math.inf
         self.paused = self.rushing = False  # a live pipeline goes on regardless: it stores counts and sends alerts
         self.focus = Focus()
-        self.steps = head_start  # so many periods are taken at once, even while paused
+        self.steps = head_start  # how many periods, in all, are to be taken at once, even while paused
         self.plans: list[tuple[timedelta, bool]] = []  # from now: how long, and whether it is maintenance
         self.drawn = threading.Event()
         # For the screen to read:

@@ -31,8 +31,8 @@ class Timeline(Chart):
             self.explain(canvas, state.unit.capitalize(), WAITING)
         elif state.shows_minutes and (minutes := state.overview.minutes):
             self._edges = np.empty(0)
-            title, colours = draw_bars(canvas, state, minutes, state.unit, state.own_incidents, state.period.end)
-            self.caption(state.titled(title), colours)
+            title, key = draw_bars(canvas, state, minutes, state.unit, state.own_incidents, state.period.end)
+            self.caption(state.titled(title), key)
         else:
             self._draw_periods(canvas)
 

@@ -39,9 +39,9 @@ class Figures(Panel):
             self.caption("Rate")
             return Content.styled("\n" + state.why_empty.center(self.size.width), "$muted")
         name, belief = state.beliefs(state.shown)[0]
-        figures, true_rate, today = self._figures(belief, 1.0), state.shown.true_rate, state.today()
-        asides = [] if true_rate is None else [f"true rate {format_rate(true_rate)}"]
-        if today:
+        figures, unit = self._figures(belief, 1.0), state.unit
+        asides = [] if state.shown.true_rate is None else [f"true rate {format_rate(state.shown.true_rate)}"]
+        if today := state.today():
             count, usual = today
             day = "today" if state.cursor is None and not state.status.blind else "that day"
             days_total = Figure(day + _against(count, usual), self._colour("$secondary"), [f"{count:,}"])
@@ -52,9 +52,7 @@ class Figures(Panel):
         # In full if that fits, else in thousands or millions, else in ordinary type.
         scale = max(scale for scale in _SCALES if scale <= max(belief.mean, 1))
         if not self._can_be_large(figures) and self._can_be_large(scaled := self._figures(belief, scale)):
-            figures, unit = scaled, _SCALES[scale] + state.unit
-        else:
-            unit = state.unit
+            figures, unit = scaled, _SCALES[scale] + unit
         self.caption(state.titled(f"{name}, in {unit} an hour"), " · ".join(asides))
         return self._side_by_side(figures) if self._can_be_large(figures) else _one_to_a_line(figures)
 

@@ -19,24 +19,24 @@ class Facts(Panel):
         return Content("\n").join(self._line(*fact) for fact in _facts(self.state))
 
     def _line(self, label: str, numbers: Sequence[float]) -> Content:
-        room, value = self.size.width - len(label), "–".join(f"{number:,}" for number in numbers)
-        if len(value) >= room:
-            value = "–".join(map(short_number, numbers))
-        return Content.assemble((label, "$muted"), f" {value or 'unknown'}".rjust(room))
+        value = "–".join(f"{number:,}" for number in numbers)
+        if len(label) + len(value) >= self.size.width:
+            label, value = label.removesuffix(" by now"), "–".join(map(short_number, numbers))
+        return Content.assemble((label, "$muted"), f" {value or 'unknown'}".rjust(self.size.width - len(label)))
 
 
 def _facts(state: DashboardState) -> Iterator[tuple[str, Sequence[float]]]:
     """Each has a number, a range's two, or none if unknown. The most telling come first, for a small screen."""
-    period = state.period
+    period, by_now = state.period, " by now" if state.is_running else ""
     label = "So far" if state.is_running else state.unit.capitalize()
     if state.is_running or not period.reading.whole:
         label += f", {length(period.hours)}"
     yield label, [] if period.count is None else [period.count]
     if any(map(state.bears_on_series, state.incidents)):
         # An alert is judged against the usual count. The expected one soon follows the incident.
-        yield "Usual", [_rounded(period.reading.usual)]
+        yield f"Usual{by_now}", [_rounded(period.reading.usual)]
     elif period.foreseen:
-        yield "Expected", period.reading.forecast.interval(state.level)
+        yield f"Expected{by_now}", period.reading.forecast.interval(state.level)
     visits, hours = state.totals_at(state.index)
     yield "Hours seen", [_rounded(hours)]
     if state.cursor is None and (outlook := state.overview.outlook):

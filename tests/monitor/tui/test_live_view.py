@@ -147,6 +147,7 @@ async def test_moving_through_time_shows_that_hours_numbers():
         assert "1,397 visits" in await screen.press("left", "left")
         assert "─ Wed 2026-03-18 13:00 ─" in screen.text
         assert "1,313 visits" in await screen.press("pageup")
+        assert screen.state.window == range(313 - 84, 313 + 84)
         assert "1,000 visits" in await screen.press("home", "left")
         assert "3 Mar" in timeline_rows(screen)[-1]
         assert "1,399 visits" in await screen.press("escape")

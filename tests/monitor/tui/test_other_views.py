@@ -54,6 +54,13 @@ async def test_the_alert_list_jumps_to_the_incident_chosen():
         assert "─ Fri 2026-01-23 12:00 ─" in text
 
 
+async def test_keys_typed_before_a_tab_is_drawn_reach_its_list():
+    async with dashboard(Simulator(seed=1, hours=600, incidents=[Incident(444, 3, 8)])) as screen:
+        for action in ("show('alerts')", "open"):
+            await screen.app.run_action(action)
+        assert screen.state.cursor == 444
+
+
 async def test_the_week_tab_shows_when_the_site_is_busy():
     counts = [900 if hour % 24 == 15 else 100 for hour in range(4 * 168)]
     async with dashboard(Recorded(hourly(counts))) as screen:
