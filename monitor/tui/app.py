@@ -158,7 +158,7 @@ class Dashboard(App[None]):
         """A flag and the remarks cannot wake the screen themselves."""
         if self.player.stop.is_set():
             self.exit()
-        self._tab_bar.redraw()
+        self._tab_bar.poll()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):

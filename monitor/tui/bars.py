@@ -60,7 +60,12 @@ class TabBar(Bar):
     def __init__(self, state: DashboardState, player: Player, remarks: Remarks) -> None:
         super().__init__(state, player)
         self._remarks = remarks
-        self._noted, self._noted_at = 0, 0.0
+        self._noted, self._noted_at, self._polled = 0, 0.0, ""
+
+    def poll(self) -> None:
+        if (remark := self._remark()) != self._polled:
+            self._polled = remark
+            self.redraw()
 
     def text(self) -> Content:
         tabs = Content().join(self._tab(number, name) for number, name in enumerate(TABS, 1))
