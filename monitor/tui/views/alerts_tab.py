@@ -14,6 +14,8 @@ from monitor.tui.panel import Chart, Panel
 from monitor.tui.shown_incidents import ShownIncident
 from monitor.tui.views.lists import Cell, Column, ListPanel
 
+_ROOM_FOR_MESSAGES = 110
+
 
 class IncidentList(ListPanel[ShownIncident]):
     def items(self) -> dict[Hashable, ShownIncident]:
@@ -23,12 +25,15 @@ class IncidentList(ListPanel[ShownIncident]):
         state, count = self.state, len(self.state.overview.incidents)
         self.caption(f"Incidents · {count:,}", "↑↓ choose · enter go there" if count else "")
         self.styles.height = min(count, self.app.size.height // 6) + 3 if count else "100%"
+        is_wide = self.size.width >= _ROOM_FOR_MESSAGES
         columns: list[Column[ShownIncident]] = [
             Column("What", 11, lambda each: (incident_name(each.incident), colour_of(each.incident))),
-            Column("Where", 0, lambda each: (printable(each.incident.where) or "whole site", "foreground")),
+            Column("Where", 24 * is_wide, lambda each: (printable(each.incident.where) or "whole site", "foreground")),
             Column("Began", 22, self._began),
             Column("Lasted", 12, _lasted),
         ]
+        if is_wide:
+            columns.append(Column("What happened", 0, lambda each: (printable(each.incident.message), "foreground")))
         why_empty = "The steady model raises no alerts" if state.overview.steady else "No incidents so far"
         self.show(self.items(), columns, why_empty if state.history else WAITING)
 
