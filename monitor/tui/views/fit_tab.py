@@ -35,7 +35,7 @@ class Histogram(Chart):
         for number, (share, height) in enumerate(zip(fit.expected, plot.height_of(100 * fit.expected), strict=True)):
             if height > area.height:
                 area.upright(number * width, "accent")
-                area.mark(number * width, height, f"↑{share:.0%}", "accent")
+                area.text(number * width, number % 2, f"↑{share:.0%}", "accent")  # clear of its neighbour's
             elif share >= 0.0005:
                 area.mark(number * width, height, "━" * max(width - 1, 1), "accent")
         plot.draw_grid()

@@ -101,4 +101,4 @@ def _against(count: int, usual: float | None) -> str:
     if usual is None:
         return ""
     # A share of a handful says nothing.
-    return f", usual {usual:,.0f}" + (f" ({count / usual - 1:+.0%})" if usual >= 20 else "")
+    return f", usual {usual:,.0f}" + (f" ({count / usual - 1:+z.0%})" if usual >= 20 else "")

@@ -155,7 +155,7 @@ def _change(row: KeySummary) -> Cell:
         return ("", "muted") if not row.changed else ("▲ rose", "warning") if row.gain > 0 else ("▼ fell", "error")
     if row.change is None or (not row.changed and (row.earlier or 0) < _FEWEST_TO_COMPARE):
         return ("▲ new", "warning") if row.changed else ("", "muted")
-    words = f"{row.change - 1:+.0%}" if row.change < 3 else f"×{short_number(round(row.change))}"
+    words = f"{row.change - 1:+z.0%}" if row.change < 3 else f"×{short_number(round(row.change))}"
     if not row.changed:
         return words, "muted"
     return (f"▲ {words}", "warning") if row.change > 1 else (f"▼ {words}", "error")
