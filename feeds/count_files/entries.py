@@ -57,7 +57,7 @@ def read_entries(table: Table, options: FeedOptions) -> Entries:
     dates = columns.samples[columns.time[0]] if columns.time else []
     mark = "." if table.separator == ";" or any(map(_DOTTED_DATE.match, dates[:1])) else ","  # between thousands
     times = _timed_rows(columns, options, mark) if columns.time else _timeless_rows(table)
-    _check_short_rows(columns, times.valid)
+    _check_widths(columns, times.valid)
     notes: list[str] = []
     kept = times.valid & _wanted(columns, times.valid, options, notes.append)
     if not kept.any():
@@ -164,21 +164,27 @@ def _check_others_hold_no_data(table: Table, count: int | None, cells: Cells, ti
         raise table.fault(row, time or ", ".join(filter(None, texts)), "is not a time" if time else "has no time")
 
 
-def _check_short_rows(columns: Columns, kept: Mask) -> None:
-    """A row may leave off its last cells. If it may lack an earlier one instead, its cells may be out of place."""
+def _check_widths(columns: Columns, kept: Mask) -> None:
+    """A row may leave off its last cells, or add a remark. It is refused if its cells may instead be out of place."""
     table = columns.table
     if table.widths is None or not kept.any():
         return
-    short = np.flatnonzero(kept & (table.widths < np.median(table.widths[kept])))
+    usual = np.median(table.widths[kept])
+    short = np.flatnonzero(kept & (table.widths < usual))
+    long = np.flatnonzero(kept & (table.widths > max(usual, sum(map(bool, table.names)))))
     filters = [each for each, name in enumerate(columns.names) if names.FILTER.fullmatch(name)]
     used = [*columns.time, *filters, columns.count, columns.key, columns.hours, columns.metric]
     last_used = max(each or 0 for each in used)
-    held = [set(kinds(sample)) for sample in columns.samples] if len(short) else []
+    held = [set(kinds(sample)) for sample in columns.samples] if len(short) + len(long) else []
     for row in short.tolist():
         own = kinds(table.row(row))
         moved = range(min(last_used, len(own) - 1), len(own))
         if own and all(any(own[each] in later for later in held[each + 1 :]) for each in moved if own[each] != " "):
             raise table.fault(row, table.separator.join(table.row(row)[: len(own)]), _LACKS_A_CELL)
+    for row in long.tolist():
+        cells = table.row(row)
+        if "" in cells[: last_used + 1] and kinds(cells[last_used + 1 : last_used + 2]) in held[last_used]:
+            raise table.fault(row, table.separator.join(cells), "has too many cells; remove the doubled separator")
 
 
 def _mentions_total(cell: str) -> bool:

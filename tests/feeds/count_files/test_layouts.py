@@ -282,14 +282,12 @@ def test_a_stray_header_does_not_cut_off_a_reports_rows(read, stray, blank):
     assert read(f"{above}Hour Index,Sessions\n{below}") == CLEAN
 
 
-def with_a_short_row(header, row, short):
-    return table(header=header, row="{time}," + row).replace(
-        f"{TIMES[1]},{row.format(count=987)}", f"{TIMES[1]},{short}"
-    )
+def with_an_odd_row(header, row, odd):
+    return table(header=header, row="{time}," + row).replace(f"{TIMES[1]},{row.format(count=987)}", f"{TIMES[1]},{odd}")
 
 
 @pytest.mark.parametrize(
-    ("header", "row", "short", "options"),
+    ("header", "row", "odd", "options"),
     [
         ("time,sessions,users", "{count},3", "3", {}),
         ("time,users,sessions,views", "3,{count},9", "987,9", {}),
@@ -298,22 +296,24 @@ def with_a_short_row(header, row, short):
         ("time,count,shop,page", "{count},acme,/", "987,/", {"by": "shop"}),
     ],
 )
-def test_a_row_that_may_lack_a_middle_cell_is_refused(read, header, row, short, options):
+def test_a_row_that_may_lack_a_middle_cell_is_refused(read, header, row, odd, options):
     with pytest.raises(FeedError, match=r"line 3: .* lacks a cell"):
-        read(with_a_short_row(header, row, short), **options)
+        read(with_an_odd_row(header, row, odd), **options)
 
 
 @pytest.mark.parametrize(
-    ("header", "row", "short"),
+    ("header", "row", "odd"),
     [
         ("time,count,note", "{count},fine", "987"),
         ("time,sessions,users,note", "{count},3,fine", "987,3"),
         ("time,count,note,author", "{count},fine,ann", "987,ann"),
         ("time,count", "{count},,", "987"),
+        ("time,count", "{count}", "987,launch day"),
+        ("time,users,sessions", "3,{count}", ",987,launch day"),
     ],
 )
-def test_a_short_row_whose_count_is_in_its_place_is_read(read, header, row, short):
-    assert read(with_a_short_row(header, row, short)) == CLEAN
+def test_an_odd_row_whose_count_is_in_its_place_is_read(read, header, row, odd):
+    assert read(with_an_odd_row(header, row, odd)) == CLEAN
 
 
 def test_a_separator_within_quotes_neither_hides_a_short_row_nor_makes_one(read):
@@ -334,3 +334,17 @@ def test_a_stray_header_within_a_day_is_refused(read, count):
 def test_exports_of_one_metric_are_joined_whatever_their_headers(read, header):
     later = {"start": TIMES[-1] + HOUR}
     assert read(table(header="time,visits") + table(header=header, **later)) == read(table() + table(**later))
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    ("header", "row", "odd"),
+    [
+        ("time,count", "{count}", ",987"),
+        ("time,count,note", "{count},fine", ",987,fine"),
+        ("time,users,sessions", "3,{count}", ",3,987"),
+    ],
+)
+def test_a_row_with_a_doubled_separator_is_refused(read, separator, header, row, odd):
+    with pytest.raises(FeedError, match=r"line 3: .* has too many cells"):
+        read(with_an_odd_row(header, row, odd).replace(",", separator))
