@@ -69,6 +69,7 @@ def _merged(
     site: pd.DataFrame, parts: Sequence[Series], period: timedelta, covered: list[Stretch], add: bool
 ) -> tuple[pd.DataFrame, list[Stretch]]:
     """The parts are compared over slots, which are as long as the longest of their steps."""
+    site = site if add else _without_overlaps(site, parts)
     steps = [part.step for part in parts]
     length = period if IRREGULAR in steps else timedelta(seconds=int(np.lcm.reduce(steps)))
     wall = site.time.to_numpy() + (offset := np.where(site.offset == NO_ZONE, 0, site.offset))
@@ -94,6 +95,24 @@ def _merged(
         kept = _among(site, _agreed(slots, parts, length.total_seconds())) | ~site.slot.isin(slots.slot).to_numpy()
     site["count"] = site["count"].where(kept, UNKNOWN)
     return site.sort_values("time", kind="stable"), covered
+
+
+def _without_overlaps(site: pd.DataFrame, parts: Sequence[Series]) -> pd.DataFrame:
+    """Where a list of visits begins with some of another's, each keeps its side of a cut."""
+    lists = {number: part.site[["time", "count"]] for number, part in enumerate(parts) if part.step == IRREGULAR}
+    first, last = ({number: rows.time.iloc[end] for number, rows in lists.items()} for end in (0, -1))
+    order = sorted(lists, key=first.__getitem__)
+    for place, later in enumerate(order[1:], 1):
+        earlier = max(order[:place], key=last.__getitem__)
+        cut, end = first[later], min(last[earlier], last[later])
+        if not first[earlier] < cut < end or cut not in lists[earlier].time.values:
+            continue
+        # Either may have only some of the visits of its own first or last second.
+        one, other = (rows[rows.time.between(cut, end, "neither")] for rows in (lists[earlier], lists[later]))
+        if np.array_equal(one, other):
+            is_past_the_cut = (site.time > cut) & (last[later] > end)
+            site = site[site.part != np.where(is_past_the_cut, earlier, later)]
+    return site.copy()
 
 
 def _slots_with_a_shared_subject(parts: Sequence[Series], site: pd.DataFrame) -> "pd.Series[int]":

@@ -104,6 +104,17 @@ def test_lists_of_visits_that_overlap_from_within_an_hour_are_one_site(read):
     assert read.counts("".join(visits[:4]), "".join(visits[2:])) == [1, 2, 1, 1]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_lists_of_visits_that_overlap_within_a_period_lose_none(read, seed):
+    random = np.random.default_rng(seed)
+    seconds = np.sort(random.integers(4 * 3600, size=2000))
+    visits = [f"{START + timedelta(seconds=each)}\n" for each in seconds.tolist()]
+    one, other = sorted(random.choice(range(100, 1900, 50), 2, replace=False))
+    exports = ["".join(each) for each in (visits[: one + 30], visits[one : other + 30], visits[other:])]
+    exports.append("".join(visits[one + 5 : one + 20]))
+    assert read.counts(*random.permutation(exports).tolist()) == np.bincount(seconds // 3600).tolist()
+
+
 def test_files_that_disagree_are_refused_or_summed(read):
     with pytest.raises(FeedError, match=r"counts1.csv has 5 for 2026-03-17 10:00:00, but .*counts2.csv has 6.*--sum"):
         read(table([5, 5, 5]), table([6, 5, 5]))
