@@ -102,7 +102,7 @@ class Clock:
             self.changes = [(int(time[0]), main if offset[0] == main or _interleaved(first_day) else int(offset[0]))]
         self._follow(time, offset)
 
-    def relearned(self, sure: Ints, seen: Offsets) -> "Clock":
+    def relearned(self, sure: Ints, seen: Offsets) -> Clock:
         """The clock that `seen` would have given, had it come together with the data that this one is `sure` of."""
         times = np.append(sure, [since for since, _ in self.changes])
         old = times, self.offsets_at(times), np.ones_like(times)

@@ -47,7 +47,7 @@ class Feed(ABC):
         return Controls()
 
     @abstractmethod
-    def batches(self) -> Iterator["Batch"]:
+    def batches(self) -> Iterator[Batch]:
         """First all the history at hand, then, when following, a batch at least once a second."""
 
     def checkpoints(self) -> Changes:

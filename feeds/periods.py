@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from feeds.errors import FeedError
 from feeds.limits import MAX_PERIODS, MAX_SPAN
@@ -22,8 +22,6 @@ _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE}
 _EPOCH = datetime(1970, 1, 1)
 _FIRST_MONDAY = 4 * DAY_SECONDS
 
-Seconds = TypeVar("Seconds", int, "NDArray[Any]")
-
 
 def parse_period(text: str) -> timedelta:
     """Read `5m`, `1h`, `1d` or `1w`. It must fit evenly into an hour or a day, so that it keeps to the clock."""
@@ -38,7 +36,7 @@ def format_period(period: timedelta) -> str:
     return next(f"{period // unit}{letter}" for letter, unit in _UNITS.items() if not period % unit)
 
 
-def floor_to_period(wall_seconds: Seconds, period: timedelta) -> Seconds:
+def floor_to_period[Seconds: (int, NDArray[Any])](wall_seconds: Seconds, period: timedelta) -> Seconds:
     """The start of the period that holds a local clock time, both in seconds since 1970. Weeks start on Monday."""
     start: Seconds = wall_seconds - (wall_seconds - _FIRST_MONDAY) % int(period.total_seconds())
     return start

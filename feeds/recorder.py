@@ -46,7 +46,7 @@ class Recorder(Feed):
         place = time // self._slot, key
         try:
             self._counts[place] += 1
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             self._admit([key])
             self._counts[place] = 1
 
@@ -61,7 +61,7 @@ class Recorder(Feed):
                 raise ValueError(f"there are {len(slots)} times but {len(names)} keys")
             try:
                 places = self._places_of(names)
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 self._admit(names)
                 places = self._places_of(names)
         cells, counts = np.unique(slots * len(self._ids) + places, return_counts=True)

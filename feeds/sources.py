@@ -52,7 +52,7 @@ class Sources(Feed):
             # A duplicate, so that the dashboard can give descriptor 0 to the keyboard.
             return Pipe(os.fdopen(os.dup(sys.stdin.fileno()), "rb"))
         path, controls = Path(name), self.controls
-        if not os.path.exists(name):  # noqa: PTH110, since Path.exists raises where a folder is closed to us
+        if not path.exists():
             if "://" in name:  # it may hold a password
                 raise FeedError(
                     "a source is a file, a folder or - for stdin, and not a URL; each URL needs its --notify"

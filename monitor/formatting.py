@@ -31,11 +31,11 @@ def format_rate(rate: float, spread: float | None = None) -> str:
     return f"{rate:,.{max(decimals, 0)}f}"
 
 
-def mean_rate(belief: "Gamma") -> str:
+def mean_rate(belief: Gamma) -> str:
     return format_rate(belief.mean, belief.std)
 
 
-def rate_range(belief: "Gamma", level: float) -> str:
+def rate_range(belief: Gamma, level: float) -> str:
     return " to ".join(format_rate(bound, belief.std) for bound in belief.interval(level))
 
 

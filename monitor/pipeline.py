@@ -55,7 +55,7 @@ class Pipeline:
         controls: Controls | None = None,
         store: Store | None = None,
         planned: Sequence[PlannedEvent] = (),
-        announcer: "Announcer | None" = None,
+        announcer: Announcer | None = None,
         time_range: TimeRange | None = None,
     ) -> None:
         self.options = options or (feed.options if feed else FeedOptions())

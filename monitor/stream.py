@@ -156,7 +156,7 @@ class Stream(AbstractContextManager["Stream"]):
             return replace(reading, count=count)  # late events may have changed it
         return models.preview("count", id, table.begun - 1)
 
-    def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each key in use, with its latest reading and its open incident."""
         import pandas as pd
 

@@ -35,7 +35,7 @@ class TimeRange:
         since, until = self.bounds(end)
         return not (since and is_before(time, since)) and (until is None or is_before(time, until))
 
-    def periods(self, table: "CountTable") -> range:
+    def periods(self, table: CountTable) -> range:
         """The indexes of those that start within it."""
         if not (self and table.begun):
             return range(table.begun)
@@ -45,13 +45,13 @@ class TimeRange:
         return range(first, starts.searchsorted(table.clock.seconds(until)) if until else table.begun)
 
 
-def end_of(table: "CountTable") -> datetime | None:
+def end_of(table: CountTable) -> datetime | None:
     """Periods longer than an hour follow the wall clock, so a duration is counted back on that."""
     end = table.time(table.begun)
     return end.replace(tzinfo=None) if end and table.period > timedelta(hours=1) else end
 
 
-def nothing_in_range(table: "CountTable") -> ValueError:
+def nothing_in_range(table: CountTable) -> ValueError:
     if not table.begun:
         return ValueError("there are no counts to show")
     first, last = format_time(table.time(0)), format_time(table.time(table.begun - 1))

@@ -39,7 +39,7 @@ def _columns(pieces: tuple[str, ...], *, escapes: bool) -> tuple[Format, list[pl
     """The layout's format, its fields, and whether a line fits."""
     try:  # of a key that comes twice, the parser takes the first
         places = dict(_places(json.loads('"'.join(pieces), object_pairs_hook=lambda pairs: dict(reversed(pairs)))))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     format, paths = next(iter(formats_among(frozenset(places))), (None, {}))
     if not format or "skip" in paths or "logger" in places:  # some such lines are not requests

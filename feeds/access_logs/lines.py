@@ -37,7 +37,7 @@ class Lines:
     def __len__(self) -> int:
         return len(self.table)
 
-    def filter(self, wanted: Mask) -> "Lines":
+    def filter(self, wanted: Mask) -> Lines:
         unread = pl.DataFrame([column for column in self.table if column.name not in _READ_FIRST])
         some = Lines(where(unread, wanted), self._site)
         some.requests = self.requests.take(np.flatnonzero(wanted))

@@ -57,7 +57,7 @@ class LogFeed(Feed):
         self._first, self._stopped, self._told = True, False, False
 
     @cached_property
-    def _audience(self) -> "Audience":
+    def _audience(self) -> Audience:
         """A run with nothing new never loads it."""
         from feeds.access_logs.audience import Audience
 
@@ -130,7 +130,7 @@ class LogFeed(Feed):
         self._first = False
         yield replace(batch, blind=blind, ended=self.controls.follow and self._has_ended())
 
-    def _counted(self, spool: "Spool", batch: LogBatch) -> Generator[LogBatch, None, LogBatch]:
+    def _counted(self, spool: Spool, batch: LogBatch) -> Generator[LogBatch, None, LogBatch]:
         """Yield all but the last, which is returned."""
         from feeds.access_logs.spool import offsets_of
 

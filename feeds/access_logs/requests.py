@@ -46,12 +46,12 @@ OTHER = 3  # an asset, a prefetch or a range
 EXCLUDED = 4  # left out by a filter: it shows that the log goes on, and counts nowhere. Summed as OTHER is.
 
 
-def is_served(status: "Ints") -> "Mask":
+def is_served(status: Ints) -> Mask:
     served: Mask = (status // 100 == 2) | (status == 304)
     return served
 
 
-def is_error(status: "Ints") -> "Mask":
+def is_error(status: Ints) -> Mask:
     failed: Mask = status // 100 == 5
     return failed
 
@@ -94,7 +94,7 @@ class Account:
     first_unreadable: BadLine | None = None
     agents_seen: bool = False
 
-    def add(self, other: "Account") -> None:
+    def add(self, other: Account) -> None:
         self.lines += other.lines
         self.requests += other.requests
         self.counted += other.counted
@@ -119,6 +119,6 @@ class Account:
 
 @dataclass(slots=True)
 class Parsed:
-    requests: "Columns"  # empty if there are none
-    texts: "Texts"
+    requests: Columns  # empty if there are none
+    texts: Texts
     account: Account  # its bad line is numbered from the block's start, and has no source yet

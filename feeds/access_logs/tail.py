@@ -104,7 +104,7 @@ class FileTail:
                 return f"the new lines of {file.path} are unreadable"
         return ""
 
-    def _read(self, file: File, raw: BinaryIO, remote: "Future[_Remote | None] | None") -> None:
+    def _read(self, file: File, raw: BinaryIO, remote: Future[_Remote | None] | None) -> None:
         content, checkpoints = Content(raw), self._checkpoints
         if known := checkpoints.of_archive(archive := content.archive()):
             self.logs[file.identity] = file, known
@@ -155,7 +155,7 @@ class FileTail:
     def _host(self, file: File) -> str:
         return host_of(file.path) if self._checkpoints.summary.by_host else ""
 
-    def _with_remote(self, files: Sequence[File]) -> Iterator[tuple[File, "Future[_Remote | None] | None"]]:
+    def _with_remote(self, files: Sequence[File]) -> Iterator[tuple[File, Future[_Remote | None] | None]]:
         """An executor reads the files that are new, ahead of their turn."""
         executor = self._controls.executor if self._first else None
         ahead: deque[tuple[File, Future[_Remote | None] | None]] = deque()
@@ -165,7 +165,7 @@ class FileTail:
                 yield ahead.popleft()
         yield from ahead
 
-    def _send(self, executor: Executor, file: File) -> "Future[_Remote | None] | None":
+    def _send(self, executor: Executor, file: File) -> Future[_Remote | None] | None:
         try:
             with file.path.open("rb", buffering=0) as raw:
                 opening = Content(raw).read(OPENING_BYTES)
@@ -177,7 +177,7 @@ class FileTail:
         except Exception:  # its turn to be read here reports any fault of its own
             return None
 
-    def _take_remote(self, log: Log, future: "Future[_Remote | None]", content: Content, cutter: Cutter) -> bool:
+    def _take_remote(self, log: Log, future: Future[_Remote | None], content: Content, cutter: Cutter) -> bool:
         """False if the file must be read here after all, as when a worker has died."""
         while not wait([future], _WAIT_SECONDS).done:
             if self._controls.stop.is_set():

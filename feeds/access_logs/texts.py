@@ -24,20 +24,20 @@ class Coded:
     codes: Ints
 
     @staticmethod
-    def of(texts: pl.Series) -> "Coded":
+    def of(texts: pl.Series) -> Coded:
         if not texts.count():
             return Coded.absent(len(texts))
         rows, codes = distinct(texts.hash(_SEED).to_numpy().view(np.int64))
         return Coded(texts[rows], codes)
 
     @staticmethod
-    def absent(rows: int) -> "Coded":
+    def absent(rows: int) -> Coded:
         return Coded(nulls(1), np.zeros(rows, np.int64))
 
-    def map(self, function: Callable[[pl.Series], pl.Series]) -> "Coded":
+    def map(self, function: Callable[[pl.Series], pl.Series]) -> Coded:
         return Coded(function(self.texts), self.codes) if self.texts.count() else self
 
-    def merged(self) -> "Coded":
+    def merged(self) -> Coded:
         """With each text about once again, where `map` has made many of them the same."""
         few = Coded.of(self.texts)
         return Coded(few.texts, few.codes.take(self.codes))
@@ -55,12 +55,12 @@ class Coded:
     def missing(self) -> Mask:
         return self.spread(self.texts.is_null()) if self.texts.has_nulls() else np.zeros(len(self.codes), bool)
 
-    def take(self, rows: Ints) -> "Coded":
+    def take(self, rows: Ints) -> Coded:
         used, codes = np.zeros(len(self.texts), bool), self.codes.take(rows)
         used[codes] = True
         return Coded(self.texts.filter(used), (used.cumsum() - 1).take(codes))
 
-    def otherwise(self, others: Callable[[Ints], "Coded"]) -> "Coded":
+    def otherwise(self, others: Callable[[Ints], Coded]) -> Coded:
         """The rows that are null get what `others` finds for them."""
         if not self.texts.has_nulls():
             return self

@@ -57,7 +57,7 @@ class Table:
     dates: tuple[str, ...] = ()  # the first and last day, as a Google Analytics report's comments give them
     conventions: Conventions = field(default_factory=Conventions)
 
-    def take(self, rows: Mask | slice) -> "Table":
+    def take(self, rows: Mask | slice) -> Table:
         widths = None if self.widths is None else self.widths[rows]
         return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows], widths=widths)
 

@@ -28,7 +28,7 @@ def read_tables(content: bytes, source: str) -> list[Table]:
         if content.startswith(_PARQUET):
             return [_read_parquet(content, source)]
         return list(_read_zip(content, source) if content.startswith(_ZIP) else _read_workbook(content, source))
-    except (FeedError, KeyboardInterrupt, SystemExit):
+    except FeedError, KeyboardInterrupt, SystemExit:
         raise
     except BaseException as error:  # each library has its own kinds, and a panic in Rust is no Exception
         raise FeedError(f"{source}: is damaged or cut short: {shown(str(error))}") from error

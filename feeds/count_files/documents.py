@@ -41,7 +41,7 @@ def _lines(text: bytes, source: str, error: Exception) -> list[Any]:
     for number, line in enumerate(text.rstrip().split(b"\n"), 1):
         try:
             documents.append(msgspec.json.decode(line) if line.strip() else {})
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             if not any(documents):
                 raise NotCountsError(f"{source}: {error}") from error
             raise FeedError(f"{source}, line {number}: {shown(line.decode())} is not JSON") from None

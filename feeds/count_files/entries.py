@@ -261,7 +261,7 @@ def _keys(body: Table, column: int | None) -> tuple[Ints, dict[int, Key]]:
     return np.array(ids)[codes], {each: Key("key", label) for each, label in zip(ids, labels, strict=True) if label}
 
 
-def _seconds(body: Table, cells: Cells) -> "pd.Series[float]":
+def _seconds(body: Table, cells: Cells) -> pd.Series[float]:
     codes, distinct = pd.factorize(cells)
     hours = pd.to_numeric(pd.Series([cell.replace(",", ".") for cell in distinct]), errors="coerce").to_numpy()[codes]
     body.refuse(~((hours > 0) & (hours < 200)) & (cells != ""), cells, "is not a number of hours, up to a week's")

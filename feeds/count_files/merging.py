@@ -115,7 +115,7 @@ def _without_overlaps(site: pd.DataFrame, parts: Sequence[Series]) -> pd.DataFra
     return site.copy()
 
 
-def _slots_with_a_shared_subject(parts: Sequence[Series], site: pd.DataFrame) -> "pd.Series[int]":
+def _slots_with_a_shared_subject(parts: Sequence[Series], site: pd.DataFrame) -> pd.Series[int]:
     """In any other, the parts have rows for different things, as when an export is cut into pages."""
     subjects = [part.subjects.assign(part=number) for number, part in enumerate(parts) if part.subjects is not None]
     if len(subjects) < len(parts):
@@ -152,7 +152,7 @@ def _agreed(slots: pd.DataFrame, parts: Sequence[Series], length: float) -> pd.D
     return slots.drop(shared.index[(shared.part != best.part) & ~carries_on])
 
 
-def _carries_on(shared: pd.DataFrame, length: float) -> "pd.Series[bool]":
+def _carries_on(shared: pd.DataFrame, length: float) -> pd.Series[bool]:
     """Whether the parts that share a slot each end or begin in it, and count different stretches of it."""
     before = shared.sort_values("first").groupby("slot")["last"].shift().reindex(shared.index)
     is_cut_in_a_second = shared.is_irregular & (shared["first"] == before) & (shared["last"] > before)

@@ -170,7 +170,7 @@ def _second_passes(frame: pd.DataFrame, doubled: Mask, step: int) -> Mask:
         wall = frame.wall.to_numpy()[order]
         return np.asarray(wall < np.maximum.accumulate(np.where(doubled[order], wall, 0)) - HOUR // 4)[order]
     repeated = frame[order].duplicated(["wall", "key", "label"]).to_numpy()[order]
-    return repeated & ~repeated[~doubled].any()
+    return np.zeros_like(doubled) if repeated[~doubled].any() else repeated
 
 
 def _check_repeats(frame: pd.DataFrame, source: str) -> None:
@@ -208,7 +208,7 @@ def _longest_plausible(absent: Ints, step: int) -> float:
     """The longest run of zeros that the file's other runs make plausible, by chance or as its nights and weekends."""
     chance = (np.count_nonzero(absent > 0) + 1) / (len(absent) + 2)
     by_chance = step * np.log(0.01 / (len(absent) + 1)) / np.log(chance)
-    recurring = np.sort(absent)[: -max(2, (absent.sum() + step * len(absent)) // (2 * WEEK))]
+    recurring = np.sort(absent)[: -max(2, (int(absent.sum()) + step * len(absent)) // (2 * WEEK))]
     return float(max(by_chance, 1.5 * recurring.max(initial=0)))
 
 

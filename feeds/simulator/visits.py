@@ -104,7 +104,8 @@ def _pieces(period: SimulatedObservation, random: np.random.Generator) -> Iterat
         incidents = [each for each, span in zip(period.incidents, spans, strict=True) if span[0] <= begin < span[1]]
         pieces.append(_Piece(start + begin, start + end, offset or 0, 0, incidents, period))
         weights.append((end - begin) * math.prod(each.factor for each in incidents if each.changes_counts) + 1e-12)
-    for piece, views in zip(pieces, random.multinomial(period.count, weights / np.sum(weights)).tolist(), strict=True):
+    shares = np.array(weights) / np.sum(weights)
+    for piece, views in zip(pieces, random.multinomial(period.count, shares).tolist(), strict=True):
         yield piece._replace(views=views)
 
 

@@ -60,7 +60,7 @@ class GridPosterior:
         return np.where(np.isnan(height), -np.inf, height)
 
     @property
-    def _solution(self) -> "_Solution":
+    def _solution(self) -> _Solution:
         if self._solved is None:
             self._solved = _Solution(self._log_height, self._landmarks())
         return self._solved

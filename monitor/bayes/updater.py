@@ -70,7 +70,7 @@ class Updater:
         self.hours += float(lengths.sum())
         self._pool(np.vstack([self._waiting(), np.column_stack([visits, lengths, np.ones(len(visits))])]))
 
-    def merge(self, other: "Updater") -> "Updater":
+    def merge(self, other: Updater) -> Updater:
         """Take in what another updater saw, in other periods, and return this one. The prior counts once."""
         if other is self:
             raise ValueError("an updater cannot be merged with itself: its counts would be taken twice")

@@ -72,7 +72,7 @@ def compare(
 
 def _data_sets(
     settings: Settings, cuts: tuple[datetime, ...]
-) -> tuple[list[tuple[str, "Summary | list[Observation]"]], str]:
+) -> tuple[list[tuple[str, Summary | list[Observation]]], str]:
     """Each with its label, and what they count."""
     from monitor.compare import split
 
@@ -95,7 +95,7 @@ def _data_sets(
     return data, unit
 
 
-def _read(settings: Settings) -> tuple[list["Observation"], str]:
+def _read(settings: Settings) -> tuple[list[Observation], str]:
     from feeds.coverage import within
 
     with Run(settings) as run:
@@ -107,7 +107,7 @@ def _read(settings: Settings) -> tuple[list["Observation"], str]:
         return [each for index, each in counts if not within(plans, *table.edges[index : index + 2])], f"{noun}s"
 
 
-def _summary(text: str) -> "Summary | None":
+def _summary(text: str) -> Summary | None:
     """None for the name of a source."""
     from monitor.compare import Summary
 

@@ -71,7 +71,7 @@ def visitmon(settings: Settings, hours: float, speed: float) -> None:
         show(run, run.pipeline(feed), speed=speed, head_start=int(learned * HOUR / simulator.period), paced_text=True)
 
 
-def _incidents_from(hour: int) -> "list[Incident]":
+def _incidents_from(hour: int) -> list[Incident]:
     from feeds.simulator.traffic import Incident
 
     return [

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--cancel", type=int, metavar="NUMBER", help="Cancel that event, or end it now if it has begun.")
 @config_option
 def mute(
-    when: "PlannedEvent | None", state: Path, maintenance: bool, reason: str, listing: bool, cancel: int | None
+    when: PlannedEvent | None, state: Path, maintenance: bool, reason: str, listing: bool, cancel: int | None
 ) -> None:
     """Mark a planned event, also beside a running watch.
 
@@ -59,7 +59,7 @@ def mute(
             click.echo("\n".join(_line(event, now) for event in store.planned()) or "Nothing is planned.")
 
 
-def _line(event: "PlannedEvent", now: datetime) -> str:
+def _line(event: PlannedEvent, now: datetime) -> str:
     stage = "over" if not is_before(now, event.end) else "to come" if is_before(now, event.start) else "now"
     span = f"{format_time(event.start)} to {format_time(event.end)} {event.start:%z}".strip()
     kind = "maintenance" if event.maintenance else "event"

@@ -52,7 +52,7 @@ def figure_options(*, required: bool) -> Decorator:
     )
 
 
-def save(figure: "Figure", path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     with warnings.catch_warnings(record=True) as raised:
         figure.savefig(path)
     if raised:  # such as a letter that the font lacks

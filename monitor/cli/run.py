@@ -34,7 +34,7 @@ class Run(ExitStack):
     Notes and progress go to stderr, or to `remarks` if the dashboard is to show them.
     """
 
-    def __init__(self, settings: Settings, remarks: "Remarks | None" = None) -> None:
+    def __init__(self, settings: Settings, remarks: Remarks | None = None) -> None:
         super().__init__()
         self.settings = settings
         self.remarks = remarks
@@ -62,7 +62,7 @@ class Run(ExitStack):
         return ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"
 
     @cached_property
-    def store(self) -> "Store | None":
+    def store(self) -> Store | None:
         if not self.settings.state:
             return None
         from monitor.store.database import Database
@@ -85,7 +85,7 @@ class Run(ExitStack):
         store.require({name: value for name, value in wanted.items() if value and name not in ("tz", "metric")})
         return replace(options, metric=self.settings.metric or store.settings.get("metric", "pages"))
 
-    def pipeline(self, feed: "Feed | None" = None, *, live: bool = False, follow: bool = False) -> "Pipeline":
+    def pipeline(self, feed: Feed | None = None, *, live: bool = False, follow: bool = False) -> Pipeline:
         """Of the sources and the state file, unless a feed is given."""
         from monitor.models import ModelOptions
         from monitor.pipeline import Pipeline
@@ -107,13 +107,13 @@ class Run(ExitStack):
             time_range=settings.time_range,
         )
 
-    def judged(self, *, live: bool = False) -> "Pipeline":
+    def judged(self, *, live: bool = False) -> Pipeline:
         """A pipeline that has taken in everything."""
         pipeline = self.pipeline(live=live)
         deque(pipeline.events(steps=False), maxlen=0)
         return pipeline
 
-    def counts(self) -> "tuple[CountTable, str, range]":
+    def counts(self) -> tuple[CountTable, str, range]:
         """The table, the metric that leads, and the periods that are asked for. Only a state file needs them judged."""
         from feeds.aggregator import aggregated
 
@@ -128,7 +128,7 @@ class Run(ExitStack):
             aggregator = last[0]
         return aggregator.table, aggregator.metric, self.settings.time_range.periods(aggregator.table)
 
-    def _announcer(self, last_delivery_seconds: float) -> "Announcer":
+    def _announcer(self, last_delivery_seconds: float) -> Announcer:
         from monitor.notify.announcer import Announcer
         from monitor.notify.outbox import Outbox
         from monitor.notify.targets import targets_of
@@ -137,7 +137,7 @@ class Run(ExitStack):
         self.callback(outbox.drain, last_delivery_seconds)
         return Announcer(outbox, self.store, self._note, self.settings.notify_from)
 
-    def _controls(self, *, live: bool = False, follow: bool = False, whole_site: bool = False) -> "Controls":
+    def _controls(self, *, live: bool = False, follow: bool = False, whole_site: bool = False) -> Controls:
         from feeds.feed import Controls
 
         executor = None
@@ -156,7 +156,7 @@ class Run(ExitStack):
             executor=executor,
         )
 
-    def _sources(self, controls: "Controls") -> "Feed | None":
+    def _sources(self, controls: Controls) -> Feed | None:
         """None where a state file is only read."""
         if not self.settings.sources:
             if self.settings.state:

@@ -28,11 +28,11 @@ class Settings:
     metric: Metric | None = None  # None unless it was typed, since a state file has its own
     cluster: str | None = None
 
-    model: "Model" = "adaptive"
-    prior: "Gamma | None" = None
-    sensitivity: "Sensitivity" = "normal"
+    model: Model = "adaptive"
+    prior: Gamma | None = None
+    sensitivity: Sensitivity = "normal"
     holidays: str | None = None
-    planned: "tuple[PlannedEvent, ...]" = ()
+    planned: tuple[PlannedEvent, ...] = ()
 
     level: float = 0.95
     output: Literal["table", "csv", "jsonl"] | None = None
@@ -41,14 +41,14 @@ class Settings:
 
     notify: tuple[str, ...] = ()
     exec: tuple[str, ...] = ()
-    notify_from: "Severity" = "warning"
+    notify_from: Severity = "warning"
 
     rate: float | None = None
     average: float = 600
     seed: int | None = None
-    spike: "tuple[Incident, ...]" = ()
-    outage: "tuple[Incident, ...]" = ()
-    incident: "tuple[Incident, ...]" = ()
+    spike: tuple[Incident, ...] = ()
+    outage: tuple[Incident, ...] = ()
+    incident: tuple[Incident, ...] = ()
 
     @property
     def time_range(self) -> TimeRange:

@@ -41,7 +41,7 @@ def _claim_keyboard() -> bool:
     return True
 
 
-def show(run: Run, pipeline: "Pipeline", *, speed: float | None, head_start: int = 0, paced_text: bool = False) -> None:
+def show(run: Run, pipeline: Pipeline, *, speed: float | None, head_start: int = 0, paced_text: bool = False) -> None:
     """`speed` is in periods a second, and None when live."""
     settings = run.settings
     if run.remarks:
@@ -61,7 +61,7 @@ def show(run: Run, pipeline: "Pipeline", *, speed: float | None, head_start: int
         run.exit_if_cut_short()
 
 
-def _until_stopped(events: Iterator["Event"], run: Run, pause: float, head_start: int) -> Iterator["Event"]:
+def _until_stopped(events: Iterator[Event], run: Run, pause: float, head_start: int) -> Iterator[Event]:
     yield from islice(events, head_start + 1)
     if run.stop.is_set() and run.settings.sources:  # stopped while reading, so all that was counted is printed
         yield from events

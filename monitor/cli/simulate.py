@@ -54,7 +54,7 @@ def simulate(settings: Settings, hours: float, start: datetime | None, log: bool
         sys.stdout.writelines(line for _, line in log_lines(simulator, simulator.seed))
 
 
-def simulator_of(settings: Settings, hours: float, start: datetime | None) -> "Simulator":
+def simulator_of(settings: Settings, hours: float, start: datetime | None) -> Simulator:
     from feeds.simulator.traffic import START, Simulator
 
     start = start or START.replace(tzinfo=None)

@@ -44,7 +44,7 @@ def _number_where(valid: Callable[[float], bool], wanted: str) -> Callable[[str]
     return parse
 
 
-def _prior(text: str) -> "Gamma":
+def _prior(text: str) -> Gamma:
     from monitor.bayes.gamma import Gamma
 
     family, _, parameters = text.partition(":")
@@ -64,7 +64,7 @@ def _prior(text: str) -> "Gamma":
 def _zone(text: str) -> ZoneInfo:
     try:
         return ZoneInfo("UTC" if text.upper() == "UTC" else text)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ValueError(f"{text!r} is not a time zone such as UTC or Europe/Berlin") from None
 
 
@@ -90,7 +90,7 @@ def _moment(text: str) -> datetime | timedelta:
         raise ValueError(f"{text!r} is not a time such as 2026-03-17T10:00, or a length such as 7d") from None
 
 
-def _planned(text: str) -> "PlannedEvent":
+def _planned(text: str) -> PlannedEvent:
     from monitor.planned import PlannedEvent
 
     *start, length = text.removesuffix("/maintenance").split("/")
@@ -114,8 +114,8 @@ def _address(text: str) -> tuple[str, int]:
     return match[1] or "127.0.0.1", int(match[2])
 
 
-def _incident(usual_factor: float) -> Callable[[str], "Incident"]:
-    def parse(text: str) -> "Incident":
+def _incident(usual_factor: float) -> Callable[[str], Incident]:
+    def parse(text: str) -> Incident:
         from feeds.simulator.traffic import Incident
 
         numbers = _numbers(text, ":")
@@ -127,7 +127,7 @@ def _incident(usual_factor: float) -> Callable[[str], "Incident"]:
     return parse
 
 
-def _scheduled(text: str) -> "Incident":
+def _scheduled(text: str) -> Incident:
     from feeds.simulator.traffic import Incident, Kind
 
     match = re.fullmatch(r"(\w+):([\d.]+)(?::([\d.]+))?(?::(.+))?", text)

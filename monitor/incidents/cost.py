@@ -25,7 +25,7 @@ class Visit(NamedTuple):
     variance: float = 0.0
 
     @classmethod
-    def at(cls, places: Places, key: int) -> "Visit":
+    def at(cls, places: Places, key: int) -> Visit:
         column = places.column(key) or 0
         mean = max(places.shares.mean.item(VIEWS_EACH, column), 1.0)
         people = places.shares.mean.item(PEOPLES_SHARE, column) or 1.0

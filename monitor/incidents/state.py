@@ -94,11 +94,11 @@ class State(Struct):
         return zlib.compress(msgpack.encode(self, enc_hook=_from_array), 1)
 
     @staticmethod
-    def load(stored: bytes | None) -> "State":
+    def load(stored: bytes | None) -> State:
         """A fresh one, in place of one that is damaged or from another version."""
         try:
             return msgpack.decode(zlib.decompress(stored or b""), type=State, dec_hook=_to_array)
-        except (MsgspecError, zlib.error):
+        except MsgspecError, zlib.error:
             return State()
 
 

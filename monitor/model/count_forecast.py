@@ -29,7 +29,7 @@ class CountForecast:
     def relative_variance(self) -> float:
         return 1.0 / self.mean + self.excess
 
-    def with_mean(self, mean: float) -> "CountForecast":
+    def with_mean(self, mean: float) -> CountForecast:
         return CountForecast(mean, self.excess, self.calibration, self.ceiling)
 
     def score(self, edge: float) -> float:

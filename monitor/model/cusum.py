@@ -33,7 +33,7 @@ class Cusum:
     visits: int = 0
     usual: float = 0.0
 
-    def after(self, step: float, span: Span, count: int, usual: float) -> "Cusum":
+    def after(self, step: float, span: Span, count: int, usual: float) -> Cusum:
         total = self.total + step
         if total <= 0.0:
             return NO_EVIDENCE

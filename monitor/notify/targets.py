@@ -68,7 +68,7 @@ class Service(Target):
         return None
 
 
-def _close_in_opsgenie(service: "NotifyOpsgenie", notice: Notice) -> None:
+def _close_in_opsgenie(service: NotifyOpsgenie, notice: Notice) -> None:
     """By its alias. Apprise can close only what the same process opened."""
     import requests
     from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP

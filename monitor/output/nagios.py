@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
         return f"{line} | {self.performance}" if self.performance else line
 
 
-def verdict_on(status: "Status", level: float, unit: str) -> Verdict:
+def verdict_on(status: Status, level: float, unit: str) -> Verdict:
     if status.blind:
         return Verdict(UNKNOWN, f"blind: {status.blind}")
     if (reading := status.latest) is None:

@@ -27,7 +27,7 @@ class Track(NamedTuple):
     expected_high: Floats
     usual: Floats
 
-    def averaged(self, width: float, origin: float) -> "Track":
+    def averaged(self, width: float, origin: float) -> Track:
         """Over bins of that width, one of which starts at `origin`."""
         bins = ((self.start - origin + 1e-6) // width).astype(int)
         first = bins.min()

@@ -184,7 +184,7 @@ def _forecast(scope: Scope) -> Iterator[Chapter]:
     table, unit = scope.table, scope.unit(scope.pipeline.metric)
     if scope.periods.stop < table.begun:
         return
-    if (table.seconds > 0).sum() * table.period < WEEK:
+    if int((table.seconds > 0).sum()) * table.period < WEEK:
         yield Chapter("Next week", "A forecast needs a whole week of data, since the days of the week differ.")
         return
     outlook = scope.pipeline.outlook(WEEK / HOUR, after_running=True)

@@ -94,7 +94,7 @@ def test_every_kind_of_time_and_column_counts_the_same(times, keys):
         (None, "new", "None"),
         (True, "new", "True"),
         (pd.NaT, "new", "NaT"),
-        (np.datetime64("NaT"), "new", "NaT"),
+        (np.datetime64("NaT", "s"), "new", "NaT"),
         (ZERO, 7, "7"),
         (ZERO, ["a"], "a key must be a string"),
     ],

@@ -42,7 +42,7 @@ class Plot:
     tick_rows: range
 
     @classmethod
-    def up_to(cls, canvas: Canvas, most: float, finest: float = 1e-9, suffix: str = "") -> "Plot":
+    def up_to(cls, canvas: Canvas, most: float, finest: float = 1e-9, suffix: str = "") -> Plot:
         """Label the left edge from 0 to at least `most`, and leave the bottom row for the other axis."""
         rows, most = canvas.height - 1, max(most, finest)
         spacings = range(3 if rows > 12 else 2, max(rows // 2, 3) + 1) if rows > 3 else [1]

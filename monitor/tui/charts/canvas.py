@@ -47,12 +47,12 @@ class Canvas:
     def rgb(self, colour: str) -> tuple[int, int, int]:
         return Color.parse(self.colours[colour]).rgb
 
-    def part(self, left: int, top: int, width: int, height: int) -> "Canvas":
+    def part(self, left: int, top: int, width: int, height: int) -> Canvas:
         """A part of this canvas, which draws on the same cells."""
         cells = np.s_[top : top + max(height, 0), left : left + width]
         return Canvas(self.glyphs[cells], self.ink[cells], self.paper[cells], self.colours)
 
-    def inset(self, left: int = 0, top: int = 0, bottom: int = 0) -> "Canvas":
+    def inset(self, left: int = 0, top: int = 0, bottom: int = 0) -> Canvas:
         return self.part(left, top, self.width - left, self.height - top - bottom)
 
     def text(self, column: int, row: int, text: str, colour: str) -> None:

@@ -1,7 +1,7 @@
 """A list to choose a row from. Its DataTable holds only the page in sight, so a long, changing list is cheap."""
 
 from collections.abc import Callable, Hashable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,18 +12,17 @@ from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.panel import Panel
 from monitor.tui.themes import colours_of
 
-Item = TypeVar("Item")
 Cell = tuple[str, str]  # its text, and the name of its colour in the theme
 
 
-class Column(NamedTuple, Generic[Item]):
+class Column[Item](NamedTuple):
     title: str
     width: int  # with a space before it; 0 takes what is left
     cell: Callable[[Item], Cell]
     is_number: bool = False  # and so stands at the right
 
 
-class ListPanel(Panel, Generic[Item]):
+class ListPanel[Item](Panel):
     def __init__(self, state: DashboardState) -> None:
         super().__init__(state)
         self.chosen_id: Hashable = None  # None follows the top row
@@ -97,4 +96,4 @@ class ListPanel(Panel, Generic[Item]):
         self._table.clear(columns=True)
         for column, heading in zip(columns, rows[0], strict=True):
             self._table.add_column(text(column, heading), width=column.width or left)
-        self._table.add_rows(map(text, columns, row) for row in rows[1:])
+        self._table.add_rows(map(text, columns, row, strict=True) for row in rows[1:])
