@@ -5,17 +5,30 @@ import re
 from collections.abc import Callable, Iterator
 from glob import escape
 from pathlib import Path
+from stat import S_ISREG
 
 _ARCHIVE = r"(?:\.(?:gz|bz2|xz|zst))?"
 _ROTATION = r"[._-]\d[\dT._:-]*(?:-size|-time)?"  # a number or a date
 _ROTATED = re.compile(rf"(?:{_ROTATION}|\.old)?{_ARCHIVE}$|(?:\.\d+|(?=.\d{{4}}){_ROTATION})(?=\.[a-z]+{_ARCHIVE}$)")
 
+type OnError = Callable[[Path, OSError], None]
 
-def files_under(top: Path, on_error: Callable[[Path, OSError], None] = lambda folder, error: None) -> Iterator[Path]:
+
+def files_under(top: Path, on_error: OnError = lambda folder, error: None) -> Iterator[Path]:
     """To any depth, as load balancers file their logs by date. Hidden ones are left out."""
     for folder, folders, names in os.walk(top, onerror=lambda error: on_error(Path(error.filename), error)):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+
+
+def stat_of_file(path: Path, on_error: OnError) -> os.stat_result | None:
+    """None unless it is a regular file. `Path.is_file` would not tell a file that is closed to us from no file."""
+    try:
+        stat = path.stat()
+    except OSError as error:
+        on_error(path, error)
+        return None
+    return stat if S_ISREG(stat.st_mode) else None
 
 
 def rotated_siblings(path: Path) -> list[Path]:

@@ -3,15 +3,14 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from stat import S_ISREG
 from typing import BinaryIO
 
 from feeds.feed import Controls
-from feeds.folders import files_under, rotated_siblings, unrotated
+from feeds.folders import OnError, files_under, rotated_siblings, stat_of_file, unrotated
 
 _FILES_A_POLL = 40  # a larger folder is listed less often
 _MOST_HELD = 64
@@ -62,7 +61,7 @@ def host_of(path: Path) -> str:
 
 
 class Discovery:
-    def __init__(self, sources: Sequence[Path], controls: Controls, on_error: Callable[[Path, OSError], None]) -> None:
+    def __init__(self, sources: Sequence[Path], controls: Controls, on_error: OnError) -> None:
         self.read: dict[Identity, File] = {}  # the files that are still there, as each was when last read
         self._sources = sources
         self._controls = controls
@@ -133,10 +132,5 @@ class Discovery:
 
     def _stat(self, paths: Iterable[tuple[Path, Path]]) -> Iterator[File]:
         for path, source in paths:
-            try:
-                stat = path.stat()
-            except OSError as error:
-                self._on_error(path, error)
-            else:
-                if S_ISREG(stat.st_mode):
-                    yield File(path, source, stat)
+            if stat := stat_of_file(path, self._on_error):
+                yield File(path, source, stat)

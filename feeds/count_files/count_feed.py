@@ -19,7 +19,7 @@ import msgspec
 from feeds.batch import CountBatch
 from feeds.errors import FeedError
 from feeds.feed import Changes, Controls, Feed
-from feeds.folders import files_under
+from feeds.folders import files_under, stat_of_file
 from feeds.options import FeedOptions
 from feeds.periods import HOUR, HOUR_SECONDS
 from feeds.streams import Pipe, Source
@@ -100,8 +100,13 @@ class CountFeed(Feed):
     def _listing(self) -> dict[Path, bool]:
         """Each file once, and whether it was only found in a folder."""
         named = {path.resolve(): (path, False) for path in self._paths if not path.is_dir()}
-        found = (file for path in self._paths for file in files_under(path) if not _SCRATCH_FILE.search(file.name))
-        return dict(({file.resolve(): (file, True) for file in found if file.is_file()} | named).values())
+        found = (file for path in self._paths for file in files_under(path, self._skip))
+        files = (file for file in found if not _SCRATCH_FILE.search(file.name) and stat_of_file(file, self._skip))
+        return dict(({file.resolve(): (file, True) for file in files} | named).values())
+
+    def _skip(self, path: Path, error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            self._note(f"{path}: {error.strerror}; skipping it")
 
     def _digest(self) -> str | None:
         digest = hashlib.sha256(repr((self.options, self.controls.live)).encode())

@@ -48,8 +48,8 @@ class Database(ExitStack):
         if write:
             self._lock()
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, self._mode()))
-        elif not self.path.exists():
-            raise StateError(f"{self.path}: no such state file; name a source to start one")
+        else:
+            self._require(self.path, "no such state file; name a source to start one")
         # Even a reader opens it for writing where it may, since it may have to roll back what a killed writer left.
         self._connection = self._connect(f"{self.path.resolve().as_uri()}?mode=rw")
         if (version := self._checked_version(write)) == FORMAT_VERSION:
@@ -61,6 +61,13 @@ class Database(ExitStack):
         elif self.path.stat().st_uid == os.geteuid():
             self.path.chmod(self._mode())
         self._upgrade(version)
+
+    def _require(self, path: Path, problem: str) -> None:
+        """Not `Path.exists`, which takes what is closed to us for missing."""
+        try:
+            path.stat()
+        except FileNotFoundError, NotADirectoryError:
+            raise StateError(f"{self.path}: {problem}") from None
 
     def _mode(self) -> int:
         """Only its owner may read it, and its group too where the folder is set up to be shared."""
@@ -76,8 +83,7 @@ class Database(ExitStack):
         from filelock import FileLock, Timeout
 
         path = self.path
-        if not path.resolve().parent.is_dir():
-            raise StateError(f"{path}: its folder does not exist")
+        self._require(path.resolve().parent, "its folder does not exist")
         try:
             self.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False))
         except Timeout:
