@@ -19,6 +19,8 @@ from feeds.observation import Observation
 from feeds.options import FeedOptions
 from feeds.periods import HOUR, check_span, from_seconds, to_seconds
 from feeds.table import CountTable
+lazy from feeds.count_periods import CountAggregator
+lazy from feeds.log_periods import LogAggregator
 
 PROGRESS = "aggregator/progress"
 STALE, PIPE_CLOSED = "the source is stale", "the pipe has closed"
@@ -210,9 +212,6 @@ def aggregator_for(
     kind: str, period: timedelta, options: FeedOptions, controls: Controls, stored: Mapping[str, bytes]
 ) -> Aggregator:
     """With an empty table. `kind` is "logs" or "counts"."""
-    from feeds.count_periods import CountAggregator
-    from feeds.log_periods import LogAggregator
-
     return (LogAggregator if kind == "logs" else CountAggregator)(period, options, controls, stored)
 
 

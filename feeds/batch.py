@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from xxhash import xxh3_64_intdigest
 
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
-Stretch = tuple[int, int]  # from a time up to another, in seconds since 1970
+type Ints = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+type Stretch = tuple[int, int]  # from a time up to another, in seconds since 1970
 
 NO_ZONE = 1 << 20  # in place of the offset of a time that has none, and so is counted on its own clock
 UNKNOWN = -1  # in place of a count
@@ -50,8 +51,6 @@ class Key(NamedTuple):
 
 def key_id(name: str) -> int:
     """The id of one of the caller's own keys. It is stored, so it cannot change."""
-    from xxhash import xxh3_64_intdigest
-
     return xxh3_64_intdigest(name.encode(errors="surrogatepass")) >> 1 & ~DIMENSION_BITS | DIMENSIONS.index("key")
 
 

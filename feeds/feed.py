@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from threading import Event
-from typing import TYPE_CHECKING
 
 from feeds.observation import Observation
 from feeds.options import FeedOptions
+lazy from feeds.aggregator import observations_of
+lazy from feeds.batch import Batch
 
-if TYPE_CHECKING:
-    from feeds.batch import Batch
-
-Changes = dict[str, bytes | None]  # of checkpoints: None deletes
+type Changes = dict[str, bytes | None]  # of checkpoints: None deletes
 
 
 def local_now() -> datetime:
@@ -55,6 +53,4 @@ class Feed(ABC):
         return {}
 
     def __iter__(self) -> Iterator[Observation]:
-        from feeds.aggregator import observations_of
-
         return observations_of(self)

@@ -2,13 +2,12 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from numpy.typing import NDArray
 
 from feeds.errors import FeedError
 from feeds.limits import MAX_PERIODS, MAX_SPAN
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)

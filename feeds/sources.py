@@ -14,6 +14,8 @@ from feeds.feed import Changes, Controls, Feed
 from feeds.folders import files_under, rotated_siblings
 from feeds.options import FeedOptions
 from feeds.streams import Pipe, Source, head_of, open_bytes
+lazy from feeds.access_logs.log_feed import LogFeed
+lazy from feeds.count_files.count_feed import CountFeed
 
 _POLL_SECONDS = 0.25
 _ROTATION_SECONDS = 1.0
@@ -77,13 +79,9 @@ class Sources(Feed):
                 break
             undecided &= is_log is None
         if is_log or (undecided and resumes_logs):
-            from feeds.access_logs.log_feed import LogFeed
-
             return LogFeed(sources, self.options, self.controls)
         if undecided and self.controls.follow:
             return None
-        from feeds.count_files.count_feed import CountFeed
-
         return CountFeed(sources, self.options, self.controls)
 
     def _is_log(self, source: Source) -> bool | None:

@@ -67,4 +67,4 @@ class Pipe:
         self._put_back = content + self._put_back
 
 
-Source = Path | Pipe
+type Source = Path | Pipe

@@ -40,7 +40,7 @@ class Status:
     unreadable: int = 0  # lines
 
 
-Event = Step | Recount | Status
+type Event = Step | Recount | Status
 
 
 def steps_of(events: Iterable[Event]) -> Iterator[Step]:

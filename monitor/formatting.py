@@ -3,12 +3,9 @@
 import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from feeds.periods import DAY, HOUR, MINUTE, WEEK
-
-if TYPE_CHECKING:
-    from monitor.bayes.gamma import Gamma
+lazy from monitor.bayes.gamma import Gamma
 
 _METRIC_UNITS = {
     "pages": "page views",

@@ -15,7 +15,7 @@ from monitor.monitor import Model, Monitor, Sensitivity
 from monitor.planned import Planned
 from monitor.reading import Reading
 
-Series = tuple[str, int]  # a metric, and a key's id
+type Series = tuple[str, int]  # a metric, and a key's id
 
 _SNAPSHOTS_A_PERIOD = 2500  # with more keys than this, they take turns
 

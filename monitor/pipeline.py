@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from feeds.aggregator import Aggregator, Revision, aggregator_for, kind_of
 from feeds.batch import SITE, Batch, CountBatch, LogBatch
@@ -27,9 +26,7 @@ from monitor.steps import Steps
 from monitor.store.store import Store, settings_of
 from monitor.store.writer import Writer
 from monitor.time_range import TimeRange, end_of, is_before
-
-if TYPE_CHECKING:
-    from monitor.notify.announcer import Announcer
+lazy from monitor.notify.announcer import Announcer
 
 KEPT_PERIODS = 400  # of the keys' counts, in memory: enough for the judge and the screen
 

@@ -9,7 +9,7 @@ from monitor.bayes.predictive import Predictive
 from monitor.model.count_forecast import CountForecast
 
 AlertKind = Literal["spike", "drop", "silence"]
-Forecast = CountForecast | Predictive  # each has mean, cdf(k), quantile(p) and interval(level)
+type Forecast = CountForecast | Predictive  # each has mean, cdf(k), quantile(p) and interval(level)
 
 
 @dataclass(frozen=True, slots=True)

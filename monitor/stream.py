@@ -9,11 +9,12 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from feeds.batch import NO_ZONE, SITE, key_id
 from feeds.event_times import seconds_of
@@ -29,10 +30,7 @@ from monitor.reading import Reading
 from monitor.store.database import Database
 from monitor.store.store import Store
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Time = datetime | np.datetime64 | float
+type Time = datetime | np.datetime64 | float
 
 _CHECKPOINT = "stream/checkpoint"
 _KEPT_PERIODS = 24  # in memory, where the state file has the rest
@@ -158,8 +156,6 @@ class Stream(AbstractContextManager["Stream"]):
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each key in use, with its latest reading and its open incident."""
-        import pandas as pd
-
         incidents = {each.key: each for each in reversed(self._pipeline.log.open)}
         keys = dict(sorted(self._keys().items()))
         rows = [row_of(self.reading(name), incidents.get(id, incidents.get(SITE)), level) for name, id in keys.items()]

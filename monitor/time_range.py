@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from monitor.formatting import format_time
-
-if TYPE_CHECKING:
-    from feeds.table import CountTable
+lazy from feeds.table import CountTable
 
 
 @dataclass(frozen=True)

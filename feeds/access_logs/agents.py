@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import polars as pl
+lazy from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 from feeds.access_logs.texts import ascii_only, either, first_match, only
 
@@ -75,8 +76,6 @@ def _are_machines(agents: pl.Series) -> pl.Series:
 
 @cache
 def _crawlers() -> str:
-    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
-
     return ascii_only("|".join(crawler["pattern"] for crawler in CRAWLER_USER_AGENTS_DATA))
 
 

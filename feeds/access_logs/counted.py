@@ -9,7 +9,7 @@ from feeds.access_logs.groups import SCATTER, distinct
 from feeds.batch import LOG_METRICS, SITE, Ints, Key, Mask, Rows, changes
 from feeds.periods import MINUTE_SECONDS
 
-Metrics = Mapping[int, Ints | Mask]  # what each row adds, by the metric's place in LOG_METRICS
+type Metrics = Mapping[int, Ints | Mask]  # what each row adds, by the metric's place in LOG_METRICS
 
 
 @dataclass

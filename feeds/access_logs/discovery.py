@@ -25,7 +25,7 @@ _NOT_A_SITE = re.compile(
     r"|^(?:web|www|app|server|srv|node|host|lb|edge|proxy|front|frontend)[_-]?[a-z]?$(?<!www)(?<!app)"
 )
 
-Identity = tuple[int, int]  # device and inode
+type Identity = tuple[int, int]  # device and inode
 
 
 @dataclass(frozen=True, slots=True)

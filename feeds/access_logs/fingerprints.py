@@ -17,8 +17,8 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 WINDOW_BYTES = 4096
 OPENING_BYTES = 16 << 10
 
-Fingerprint = tuple[int, int]
-Window = Callable[[int], bytes | None]  # the bytes before an offset; None if the content is shorter
+type Fingerprint = tuple[int, int]
+type Window = Callable[[int], bytes | None]  # the bytes before an offset; None if the content is shorter
 
 _PACKED = Struct("<QQ")
 _PLAIN_FIELDS = ("end", "lines", "fields", "times", "source", "seen", "garbled", "wall")

@@ -10,7 +10,7 @@ from feeds.batch import Ints, Mask, changes
 NEVER = -(1 << 50)  # in place of the time of something that has not happened
 SCATTER = 0x2545F4914F6CDD1D  # small numbers times this pass for hashes
 
-Columns = dict[str, NDArray[Any]]
+type Columns = dict[str, NDArray[Any]]
 
 
 def take(rows: Columns, which: Ints | Mask | slice) -> Columns:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from feeds.access_logs.checkpoints import Checkpoints
 from feeds.access_logs.fingerprints import Checkpoint
@@ -23,10 +22,8 @@ from feeds.folders import unrotated
 from feeds.options import FeedOptions
 from feeds.periods import HOUR_SECONDS, MINUTE_SECONDS, to_seconds
 from feeds.streams import Pipe, Source
-
-if TYPE_CHECKING:
-    from feeds.access_logs.audience import Audience
-    from feeds.access_logs.spool import Spool
+lazy from feeds.access_logs.audience import Audience
+lazy from feeds.access_logs.spool import Spool, offsets_of
 
 _POLL_SECONDS = 0.3
 _POLLS_BETWEEN_BATCHES = 3
@@ -59,8 +56,6 @@ class LogFeed(Feed):
     @cached_property
     def _audience(self) -> Audience:
         """A run with nothing new never loads it."""
-        from feeds.access_logs.audience import Audience
-
         return Audience(self._rules, self.controls.checkpoints)
 
     def checkpoints(self) -> Changes:
@@ -132,8 +127,6 @@ class LogFeed(Feed):
 
     def _counted(self, spool: Spool, batch: LogBatch) -> Generator[LogBatch, None, LogBatch]:
         """Yield all but the last, which is returned."""
-        from feeds.access_logs.spool import offsets_of
-
         controls = self.controls
         now = int(controls.now().timestamp()) if controls.live or controls.follow else None
         spool.check_times(self._summary.known, self._summary.zoneless, now, self._summary.expired)

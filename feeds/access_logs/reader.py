@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +21,8 @@ from feeds.daylight import to_instants
 from feeds.errors import FeedError
 from feeds.feed import Controls
 from feeds.periods import HOUR_SECONDS
-
-if TYPE_CHECKING:
-    from feeds.access_logs.spool import Spool
+lazy from feeds.access_logs.parse import parse
+lazy from feeds.access_logs.spool import Spool
 
 GARBLED_LINES = 10  # so many unreadable ones at a log's end, and its format has changed
 
@@ -33,7 +31,7 @@ _ENOUGH_TO_JUDGE = 100  # new lines of a log that was readable before
 _STEP_BACK_SECONDS = 1800
 _HEAD_BYTES = 4096
 
-Result = tuple[Parsed, bool]  # and whether the block's last lines are all unreadable
+type Result = tuple[Parsed, bool]  # and whether the block's last lines are all unreadable
 
 
 @dataclass(eq=False)
@@ -165,8 +163,6 @@ class Reader:
         self.account.add(account)
         log.account.add(account)
         if parsed.requests:
-            from feeds.access_logs.spool import Spool
-
             self.spool = Spool(self.rules.options) if self.spool is None else self.spool
             self._place_in_zone(parsed.requests, checkpoint)
             times = self.spool.add(parsed.requests, parsed.texts)
@@ -206,8 +202,6 @@ class Reader:
 
 def parse_blocks(parts: Sequence[Block], rules: Rules) -> list[Result]:
     """As one, unless it then matters which a line was in. It runs on any thread or machine."""
-    from feeds.access_logs.parse import parse
-
     parsed = parse(replace(parts[0], text=b"".join(part.text for part in parts)), rules)
     if len(parts) > 1 and (parsed.account.unreadable or NO_ZONE in parsed.requests.get("offset", ())):
         return [result for part in parts for result in parse_blocks([part], rules)]

@@ -17,7 +17,7 @@ from xxhash import xxh3_64_intdigest
 from feeds.batch import Mask
 from feeds.feed import Changes
 
-Hashes = NDArray[np.uint32]
+type Hashes = NDArray[np.uint32]
 
 _WIDEST_STEP = 256  # lines from one sample to the next
 _FIRST_LINES, _LAST_LINES = 32, 4  # all of which are samples

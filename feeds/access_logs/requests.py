@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from feeds.options import FeedOptions
+lazy from feeds.batch import Ints, Mask
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would load a lazy import, and with it polars
     from feeds.access_logs.dimensions import Texts
     from feeds.access_logs.groups import Columns
-    from feeds.batch import Ints, Mask
 
 # The columns of `Parsed.requests`, in the order that the lines were written:
 #

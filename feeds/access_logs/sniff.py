@@ -3,6 +3,7 @@
 import re
 
 from feeds.access_logs.requests import Account, Block
+lazy from feeds.access_logs.parse import read
 
 HEAD_BYTES = 256 << 10
 _START_BYTES = 8192
@@ -37,8 +38,6 @@ def looks_like_log(head: bytes, pattern: str | None) -> bool:
     requests = (line for line in start.splitlines() if _REQUEST.search(line) and not _ERROR_LOG.search(line))
     if not re.search(_TOTALS, start) and (any(requests) or all(re.search(each, start) for each in _REQUEST_COLUMNS)):
         return True
-    from feeds.access_logs.parse import read
-
     return bool(read(Block(text + b"\n"), pattern, Account()))
 
 

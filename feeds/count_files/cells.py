@@ -14,7 +14,7 @@ from feeds.batch import Ints, Mask
 from feeds.errors import FeedError
 from feeds.limits import MAX_KEYS, MAX_LINE_BYTES
 
-Cells = NDArray[np.object_]
+type Cells = NDArray[np.object_]
 
 LIMITS = {
     "bytes": 200_000_000,

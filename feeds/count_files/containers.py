@@ -7,6 +7,8 @@ import zipfile
 from collections.abc import Iterator
 
 import numpy as np
+lazy import polars as pl
+lazy from python_calamine import CalamineWorkbook
 
 from feeds.count_files.cells import NotCountsError, Table, as_cells, check_limit, check_size, shown
 from feeds.count_files.documents import read_json
@@ -58,8 +60,6 @@ def _read_text(content: bytes, source: str) -> list[Table]:
 
 
 def _read_parquet(content: bytes, source: str) -> Table:
-    import polars as pl
-
     scan = pl.scan_parquet(io.BytesIO(content))
     kinds = {name: kind for name, kind in scan.collect_schema().items() if not (kind.is_nested() or kind == pl.Binary)}
     check_size(source, rows := scan.select(pl.len()).collect().item(), len(kinds), "values")
@@ -104,8 +104,6 @@ def _area(sheet: bytes) -> int:
 
 
 def _read_workbook(content: bytes, source: str) -> Iterator[Table]:
-    from python_calamine import CalamineWorkbook
-
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     cells = 0
     for name in workbook.sheet_names:

@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -23,9 +22,9 @@ from feeds.folders import files_under, stat_of_file
 from feeds.options import FeedOptions
 from feeds.periods import HOUR, HOUR_SECONDS
 from feeds.streams import Pipe, Source
-
-if TYPE_CHECKING:
-    from feeds.count_files.inputs import FileInput, PipeInput
+lazy from feeds.count_files.cells import NotCountsError
+lazy from feeds.count_files.inputs import FileInput, PipeInput
+lazy from feeds.count_files.merging import make_batch  # an unchanged file needs no pandas
 
 _POLL_SECONDS = 0.4
 _SCRATCH_FILE = re.compile(r"^~\$|(~|\.(tmp|part|crdownload))$")  # of editors and downloads
@@ -61,8 +60,6 @@ class CountFeed(Feed):
         if stored and digest and (checkpoint := msgspec.json.decode(stored, type=LastRead)).content == digest:
             yield CountBatch(period=timedelta(seconds=checkpoint.period))
             return
-
-        from feeds.count_files.merging import make_batch  # an unchanged file needs no pandas
 
         conflict = ""
         while True:
@@ -121,9 +118,6 @@ class CountFeed(Feed):
 
     def _poll(self) -> bool:
         """Whether any source has new counts."""
-        from feeds.count_files.cells import NotCountsError
-        from feeds.count_files.inputs import FileInput, PipeInput
-
         changed, listing, settings = False, self._listing(), (self.options, replace(self.controls, note=self._note))
         self._files = {path: self._files.get(path) or FileInput(str(path), *settings) for path in listing}
         for path, file in self._files.items():

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from feeds.batch import LogBatch
 from feeds.feed import Controls, Feed
 from feeds.simulator.traffic import Simulator, offsets_of, true_rates_of
+lazy from feeds.access_logs.audience import Audience  # the dashboard's first frame need not wait for polars
+lazy from feeds.access_logs.requests import Rules
+lazy from feeds.simulator.log_lines import as_parsed
+lazy from feeds.simulator.visits import visits
 
 
 class SimulatedSite(Feed):
@@ -16,12 +20,6 @@ class SimulatedSite(Feed):
         self.controls = Controls(whole_site=True)
 
     def batches(self) -> Iterator[LogBatch]:
-        # They load polars, which the dashboard's first frame need not wait for.
-        from feeds.access_logs.audience import Audience
-        from feeds.access_logs.requests import Rules
-        from feeds.simulator.log_lines import as_parsed
-        from feeds.simulator.visits import visits
-
         audience = Audience(Rules(self.options, self.controls.whole_site))
         first = None
         for requests, stretch, periods in visits(self.simulator, self.simulator.seed):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from scipy.special.cython_special import gammainccinv, gammaincinv
+lazy from scipy.optimize import brentq
 
 from monitor.bayes.checks import checked_positive, checked_probability, tail_of
 from monitor.bayes.poisson import Floats, log_poisson, unwrapped
@@ -38,8 +39,6 @@ class Gamma:
     @classmethod
     def between(cls, low: float, high: float, level: float = 0.95) -> Self:
         """The Gamma whose central interval runs from `low` to `high`."""
-        from scipy.optimize import brentq
-
         ratio = checked_positive(low, "low") / checked_positive(high, "high")
         if ratio >= 1.0:
             raise ValueError(f"low must be below high, not {low} and {high}")
@@ -104,8 +103,6 @@ class Gamma:
 
     def hdi(self, level: float = 0.95) -> tuple[float, float]:
         """The shortest interval that holds `level` of the belief."""
-        from scipy.optimize import brentq
-
         spare = 2.0 * tail_of(level)
 
         def bounds(below: float) -> tuple[float, float]:

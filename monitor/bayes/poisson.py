@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _STIRLING_FROM = 30.0
 

@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,10 +15,12 @@ from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, output_option, range_options, source_options
 from monitor.formatting import noun_of
-
-if TYPE_CHECKING:
-    from feeds.observation import Observation
-    from monitor.compare import Summary
+lazy from feeds.coverage import within
+lazy from feeds.observation import Observation
+lazy from monitor import compare as comparing
+lazy from monitor.compare import Summary, split
+lazy from monitor.compare.text import write_comparison
+lazy from monitor.plots import plot_comparison
 
 _SUMMARY = re.compile(r"([-+\d.,_eE]*):([-+\d.,_eE]*)")
 _NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][-+]?\d+)?")
@@ -48,9 +49,6 @@ def compare(
       visitmon compare old.csv new.csv -o both.png
       visitmon compare 100:30 100:49 --prior exponential:0.05
     """
-    from monitor import compare as comparing
-    from monitor.compare.text import write_comparison
-
     data, unit = _data_sets(settings, split)
     if len(data) < 2 and not isinstance(data[0][1], tuple):
         raise click.UsageError("give two or more sources or HOURS:VISITS summaries, or one source and --split DATE")
@@ -64,8 +62,6 @@ def compare(
     }
     comparison = comparing.compare(named, settings.prior, model=settings.model, level=settings.level)
     if figure:
-        from monitor.plots import plot_comparison
-
         save(plot_comparison(comparison, title=title or "", unit=unit), figure)
     write_comparison(comparison, settings.output or "table", unit, sys.stdout)
 
@@ -74,8 +70,6 @@ def _data_sets(
     settings: Settings, cuts: tuple[datetime, ...]
 ) -> tuple[list[tuple[str, Summary | list[Observation]]], str]:
     """Each with its label, and what they count."""
-    from monitor.compare import split
-
     summaries = {name: _summary(name) for name in settings.sources}
     files = tuple(name for name, summary in summaries.items() if summary is None)
     if summaries and not files and not settings.state and (cuts or settings.time_range):
@@ -96,8 +90,6 @@ def _data_sets(
 
 
 def _read(settings: Settings) -> tuple[list[Observation], str]:
-    from feeds.coverage import within
-
     with Run(settings) as run:
         table, metric, periods = run.counts()
         run.exit_if_cut_short()
@@ -109,8 +101,6 @@ def _read(settings: Settings) -> tuple[list[Observation], str]:
 
 def _summary(text: str) -> Summary | None:
     """None for the name of a source."""
-    from monitor.compare import Summary
-
     match = _SUMMARY.fullmatch(text)
     if not match or Path(text).exists():
         return None

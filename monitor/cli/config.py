@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+lazy import tomllib
+lazy from difflib import get_close_matches
 
 import click
 
@@ -14,8 +16,6 @@ def load_config(context: click.Context, _: click.Parameter, path: Path | None) -
     path = context.meta[_PATH_KEY] = path or context.meta.get(_PATH_KEY)
     if path is None:
         return
-    import tomllib
-
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
@@ -35,8 +35,6 @@ def _options(command: click.Command) -> dict[str, click.Parameter]:
 
 
 def _refuse_unknown(path: Path, table: Mapping[str, Any], commands: list[click.Command]) -> None:
-    from difflib import get_close_matches
-
     known = {name for command in commands for name in _options(command)} - {"config", "version"}
     for key in table:
         if key.replace("_", "-") not in known:

@@ -7,6 +7,7 @@ import click
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, range_options, source_options
+lazy from monitor.output.counts import write_counts, write_keyed_counts
 
 
 @click.command()
@@ -25,8 +26,6 @@ def count(settings: Settings) -> None:
       visitmon count access.log --metric visitors --every 1d
       visitmon count access.log --path '/blog/*' --state blog.db
     """
-    from monitor.output.counts import write_counts, write_keyed_counts
-
     with Run(settings) as run:
         table, metric, periods = run.counts()
         if table.first_seen:

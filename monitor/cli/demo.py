@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
@@ -13,9 +12,8 @@ from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import clock_options, config_option, model_options, output_option, simulator_options
 from monitor.cli.show import show, showing
 from monitor.cli.simulate import simulator_of
-
-if TYPE_CHECKING:
-    from feeds.simulator.traffic import Incident
+lazy from feeds.simulator.site import SimulatedSite
+lazy from feeds.simulator.traffic import Incident
 
 _LEARNED_HOURS = 4 * 168
 _YEAR_HOURS = 52 * 168
@@ -63,8 +61,6 @@ def visitmon(settings: Settings, hours: float, speed: float) -> None:
         settings = replace(settings, incident=tuple(each for cycle in cycles for each in _incidents_from(cycle)))
     today = datetime.now(settings.reading.tz or UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     start = today - _LEARNED_HOURS * HOUR if learned and settings.seed is None else None
-    from feeds.simulator.site import SimulatedSite
-
     simulator = simulator_of(settings, hours, start)
     feed = SimulatedSite(simulator) if is_site and simulator.average <= _BUSIEST_SIMULATED_LOG else simulator
     with showing(settings) as run:
@@ -72,8 +68,6 @@ def visitmon(settings: Settings, hours: float, speed: float) -> None:
 
 
 def _incidents_from(hour: int) -> list[Incident]:
-    from feeds.simulator.traffic import Incident
-
     return [
         Incident(hour + 10.5, 5, kind="failing", where="/checkout"),
         Incident(hour + 40, 4, 3.5),

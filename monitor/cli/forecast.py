@@ -8,6 +8,7 @@ from monitor.cli import values
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, output_option, source_options
+lazy from monitor.output.outlook import write_outlook
 
 
 @click.command()
@@ -24,8 +25,6 @@ def forecast(settings: Settings, hours: float) -> None:
       visitmon forecast /var/log/nginx
       visitmon forecast visits.csv --hours 168 --level 0.8 --output csv
     """
-    from monitor.output.outlook import write_outlook
-
     with Run(settings) as run:
         pipeline = run.judged()
         run.exit_if_cut_short()

@@ -7,6 +7,7 @@ import click
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, model_options, output_option, range_options, source_options
+lazy from monitor.output.incident_list import write_incidents
 
 
 @click.command()
@@ -24,8 +25,6 @@ def incidents(settings: Settings) -> None:
       visitmon incidents /var/log/nginx
       visitmon incidents --state site.db --since 7d --output jsonl
     """
-    from monitor.output.incident_list import write_incidents
-
     with Run(settings) as run:
         pipeline = run.judged()
         write_incidents(pipeline.incidents(), settings.output or "table", sys.stdout)

@@ -8,6 +8,7 @@ import sys
 from typing import NoReturn
 
 import click
+lazy from click.shell_completion import shell_complete
 
 from monitor.cli.check import check
 from monitor.cli.compare import compare
@@ -38,8 +39,6 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports make many objects and no garbage, so frequent collections only slow them
     atexit.register(gc.freeze)  # and the last ones would find nothing that matters
     if instruction := os.environ.get(_COMPLETE):
-        from click.shell_completion import shell_complete
-
         sys.exit(shell_complete(visitmon, {}, "visitmon", _COMPLETE, instruction))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a page's name may have letters that the locale lacks
         sys.stdout.reconfigure(errors="backslashreplace")

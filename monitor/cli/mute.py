@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,9 +10,9 @@ from monitor.cli import values
 from monitor.cli.shared_options import config_option
 from monitor.formatting import format_time, printable
 from monitor.time_range import is_before
-
-if TYPE_CHECKING:
-    from monitor.planned import PlannedEvent
+lazy from monitor.planned import PlannedEvent
+lazy from monitor.store.database import Database
+lazy from monitor.store.store import Store
 
 
 @click.command()
@@ -38,9 +37,6 @@ def mute(
       visitmon mute 2026-11-27/4d --reason 'Black Friday' --state site.db
       visitmon mute --cancel 2 --state site.db
     """
-    from monitor.store.database import Database
-    from monitor.store.store import Store
-
     if not when and (maintenance or reason):
         raise click.UsageError("say for how long, such as 2h or 2026-11-27T09:00/4h")
     with Database(state, write=False) as database:

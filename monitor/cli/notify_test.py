@@ -1,10 +1,16 @@
 """`visitmon notify-test`"""
 
+lazy import socket
+
 import click
 
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import config_option, notify_options
 from monitor.cli.stderr import say
+lazy from monitor.incidents.incident import Incident
+lazy from monitor.notify.message import Message
+lazy from monitor.notify.outbox import attempt
+lazy from monitor.notify.targets import targets_of
 
 
 @click.command("notify-test")
@@ -19,13 +25,6 @@ def notify_test(settings: Settings) -> None:
       visitmon notify-test --notify ntfy://my-topic
       visitmon notify-test --config visitmon.toml
     """
-    import socket
-
-    from monitor.incidents.incident import Incident
-    from monitor.notify.message import Message
-    from monitor.notify.outbox import attempt
-    from monitor.notify.targets import targets_of
-
     targets = targets_of(settings.notify, settings.exec)
     if not targets:
         raise click.UsageError("give --notify URL or --exec COMMAND, or set VISITMON_NOTIFY")

@@ -3,9 +3,9 @@
 import warnings
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from matplotlib.figure import Figure
 
 from monitor.cli import values
 from monitor.cli.run import Run
@@ -14,9 +14,8 @@ from monitor.cli.shared_options import Decorator, model_options, range_options, 
 from monitor.cli.stderr import say
 from monitor.planned import planned_events
 from monitor.time_range import nothing_in_range
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from monitor import plots
+lazy from monitor.events import steps_of
 
 
 def checked_file(path: Path, *suffixes: str) -> Path:
@@ -81,9 +80,6 @@ def plot(settings: Settings, figure: Path, title: str | None, kind: str, hours: 
       visitmon plot visits.csv --kind timeline --since 2026-01-19 --until 2026-01-26 -o outage.pdf
       visitmon plot --state site.db --kind week -o week.svg
     """
-    from monitor import plots
-    from monitor.events import steps_of
-
     with Run(settings) as run:
         pipeline = run.pipeline()
         readings = [step.reading for step in steps_of(pipeline.events())]

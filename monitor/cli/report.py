@@ -14,6 +14,12 @@ from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, model_options, range_options, source_options, target_options
 from monitor.cli.stderr import say
 from monitor.time_range import nothing_in_range
+lazy from monitor.notify.outbox import attempt
+lazy from monitor.notify.targets import targets_of
+lazy from monitor.report.letter import Letter
+lazy from monitor.report.post_mortem import post_mortem
+lazy from monitor.report.scope import Scope
+lazy from monitor.report.weekly import traffic_report
 
 
 @click.command()
@@ -40,12 +46,6 @@ def report(settings: Settings, file: Path | None, incident_id: str | None) -> No
       visitmon report --state site.db --incident 20260129T1431-984e9 -o outage.html
       visitmon report --state site.db --notify ntfy://my-topic
     """
-    from monitor.notify.outbox import attempt
-    from monitor.notify.targets import targets_of
-    from monitor.report.letter import Letter
-    from monitor.report.post_mortem import post_mortem
-    from monitor.report.scope import Scope
-    from monitor.report.weekly import traffic_report
 
     def wanted(name: str, values: tuple[str, ...]) -> tuple[str, ...]:
         # Whoever only asks for a file does not expect to page those whom the environment names for alerts.

@@ -7,21 +7,25 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
 
 import click
 
 from feeds.options import FeedOptions
 from monitor.cli.settings import Settings
 from monitor.cli.stderr import say, show_progress
-
-if TYPE_CHECKING:
-    from feeds.feed import Controls, Feed
-    from feeds.table import CountTable
-    from monitor.notify.announcer import Announcer
-    from monitor.pipeline import Pipeline
-    from monitor.remarks import Remarks
-    from monitor.store.store import Store
+lazy from feeds.aggregator import aggregated
+lazy from feeds.feed import Controls, Feed
+lazy from feeds.sources import Sources
+lazy from feeds.table import CountTable
+lazy from monitor.cli.cluster import cluster_executor
+lazy from monitor.models import ModelOptions
+lazy from monitor.notify.announcer import Announcer
+lazy from monitor.notify.outbox import Outbox
+lazy from monitor.notify.targets import targets_of
+lazy from monitor.pipeline import Pipeline
+lazy from monitor.remarks import Remarks
+lazy from monitor.store.database import Database
+lazy from monitor.store.store import Store, settings_of
 
 # When a run ends, messages in flight get this long to arrive.
 _WATCH_DELIVERY_SECONDS = 5
@@ -65,9 +69,6 @@ class Run(ExitStack):
     def store(self) -> Store | None:
         if not self.settings.state:
             return None
-        from monitor.store.database import Database
-        from monitor.store.store import Store
-
         return Store(self.enter_context(Database(self.settings.state, write=bool(self.settings.sources))))
 
     @cached_property
@@ -76,8 +77,6 @@ class Run(ExitStack):
         options, store = self.settings.reading, self.store
         if store is None:
             return options
-        from monitor.store.store import settings_of
-
         wanted = settings_of(options)
         if self.settings.sources:
             store.require(wanted)
@@ -87,9 +86,6 @@ class Run(ExitStack):
 
     def pipeline(self, feed: Feed | None = None, *, live: bool = False, follow: bool = False) -> Pipeline:
         """Of the sources and the state file, unless a feed is given."""
-        from monitor.models import ModelOptions
-        from monitor.pipeline import Pipeline
-
         settings, announcer = self.settings, None
         if follow or (live and settings.sources and settings.state):
             announcer = self._announcer(_WATCH_DELIVERY_SECONDS if follow else _CHECK_DELIVERY_SECONDS)
@@ -115,8 +111,6 @@ class Run(ExitStack):
 
     def counts(self) -> tuple[CountTable, str, range]:
         """The table, the metric that leads, and the periods that are asked for. Only a state file needs them judged."""
-        from feeds.aggregator import aggregated
-
         if self.store:
             aggregator = self.judged().aggregator
         else:
@@ -129,21 +123,13 @@ class Run(ExitStack):
         return aggregator.table, aggregator.metric, self.settings.time_range.periods(aggregator.table)
 
     def _announcer(self, last_delivery_seconds: float) -> Announcer:
-        from monitor.notify.announcer import Announcer
-        from monitor.notify.outbox import Outbox
-        from monitor.notify.targets import targets_of
-
         outbox = Outbox(self.store, targets_of(self.settings.notify, self.settings.exec), self.title, self._note)
         self.callback(outbox.drain, last_delivery_seconds)
         return Announcer(outbox, self.store, self._note, self.settings.notify_from)
 
     def _controls(self, *, live: bool = False, follow: bool = False, whole_site: bool = False) -> Controls:
-        from feeds.feed import Controls
-
         executor = None
         if self.settings.cluster and self.settings.sources:
-            from monitor.cli.cluster import cluster_executor
-
             executor = self.enter_context(cluster_executor(self.settings.cluster))
         return Controls(
             live=live or follow,
@@ -162,6 +148,4 @@ class Run(ExitStack):
             if self.settings.state:
                 return None
             raise click.UsageError("name a SOURCE: a count file, an access log, a folder, or - for stdin")
-        from feeds.sources import Sources
-
         return Sources(*self.settings.sources, options=self.options, controls=controls)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from feeds.options import FeedOptions, Metric
 from monitor.time_range import TimeRange
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would load a lazy import, and with it numpy
     from feeds.simulator.traffic import Incident
     from monitor.bayes.gamma import Gamma
     from monitor.incidents.incident import Severity

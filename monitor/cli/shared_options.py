@@ -10,7 +10,7 @@ from feeds.options import Metric
 from monitor.cli import values
 from monitor.cli.config import load_config
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def together(*decorators: Decorator) -> Decorator:

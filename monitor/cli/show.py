@@ -5,16 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from monitor.cli.run import Run
 from monitor.cli.settings import Settings
 from monitor.cli.stderr import say
 from monitor.remarks import Remarks
-
-if TYPE_CHECKING:
-    from monitor.events import Event
-    from monitor.pipeline import Pipeline
+lazy from monitor.events import Event
+lazy from monitor.output.readings import write_readings
+lazy from monitor.pipeline import Pipeline
+lazy from monitor.tui.app import run_dashboard
 
 
 @contextmanager
@@ -45,14 +44,10 @@ def show(run: Run, pipeline: Pipeline, *, speed: float | None, head_start: int =
     """`speed` is in periods a second, and None when live."""
     settings = run.settings
     if run.remarks:
-        from monitor.tui.app import run_dashboard
-
         # Textual draws on stderr, which may have been sent to a file for the notes.
         sys.__stderr__ = sys.stdout  # type: ignore[misc, assignment]
         run_dashboard(pipeline, run.remarks, title=run.title, level=settings.level, speed=speed, head_start=head_start)
         return
-    from monitor.output.readings import write_readings
-
     events = pipeline.events()
     if speed:
         events = _until_stopped(events, run, 1 / speed if paced_text else 0, head_start)

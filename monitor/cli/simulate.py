@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +12,8 @@ from feeds.periods import HOUR
 from monitor.cli import values
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import clock_options, config_option, simulator_options
-
-if TYPE_CHECKING:
-    from feeds.simulator.traffic import Simulator
+lazy from feeds.simulator.log_lines import log_lines
+lazy from feeds.simulator.traffic import START, Simulator
 
 
 @click.command()
@@ -46,8 +44,6 @@ def simulate(settings: Settings, hours: float, start: datetime | None, log: bool
         for period in simulator:
             print(f"{period.time.isoformat()},{period.count},{period.hours}".removesuffix(".0"))
         return
-    from feeds.simulator.log_lines import log_lines
-
     if live:
         _print_when_due(log_lines(replace(simulator, hours=None), simulator.seed))
     else:
@@ -55,8 +51,6 @@ def simulate(settings: Settings, hours: float, start: datetime | None, log: bool
 
 
 def simulator_of(settings: Settings, hours: float, start: datetime | None) -> Simulator:
-    from feeds.simulator.traffic import START, Simulator
-
     start = start or START.replace(tzinfo=None)
     zone = settings.reading.tz or start.tzinfo or UTC
     return Simulator(

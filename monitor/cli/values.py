@@ -4,18 +4,17 @@ import math
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
 from feeds.limits import MAX_COUNT
 from feeds.periods import parse_period
-
-if TYPE_CHECKING:
-    from feeds.simulator.traffic import Incident
-    from monitor.bayes.gamma import Gamma
-    from monitor.planned import PlannedEvent
+lazy from feeds.simulator.traffic import Incident, Kind
+lazy from monitor.bayes.gamma import Gamma
+lazy from monitor.model.calendars import holiday_calendar
+lazy from monitor.planned import PlannedEvent
 
 
 def _typed(name: str, parse: Callable[[str], object]) -> click.ParamType[object]:
@@ -45,8 +44,6 @@ def _number_where(valid: Callable[[float], bool], wanted: str) -> Callable[[str]
 
 
 def _prior(text: str) -> Gamma:
-    from monitor.bayes.gamma import Gamma
-
     family, _, parameters = text.partition(":")
     numbers = _numbers(parameters, ",")
     if not all(1 / MAX_COUNT <= number <= MAX_COUNT for number in numbers):
@@ -91,8 +88,6 @@ def _moment(text: str) -> datetime | timedelta:
 
 
 def _planned(text: str) -> PlannedEvent:
-    from monitor.planned import PlannedEvent
-
     *start, length = text.removesuffix("/maintenance").split("/")
     if len(start) > 1 or not (duration := _duration(length)):
         raise ValueError(f"{text!r} is not START/LENGTH, such as 2026-11-27T09:00/4h or now/30m")
@@ -101,8 +96,6 @@ def _planned(text: str) -> PlannedEvent:
 
 
 def _holidays(text: str) -> str:
-    from monitor.model.calendars import holiday_calendar
-
     holiday_calendar(text)
     return text
 
@@ -116,8 +109,6 @@ def _address(text: str) -> tuple[str, int]:
 
 def _incident(usual_factor: float) -> Callable[[str], Incident]:
     def parse(text: str) -> Incident:
-        from feeds.simulator.traffic import Incident
-
         numbers = _numbers(text, ":")
         if not 1 <= len(numbers) <= 3:
             raise ValueError(f"{text!r} is not AT[:HOURS[:FACTOR]], such as 400:3")
@@ -128,8 +119,6 @@ def _incident(usual_factor: float) -> Callable[[str], Incident]:
 
 
 def _scheduled(text: str) -> Incident:
-    from feeds.simulator.traffic import Incident, Kind
-
     match = re.fullmatch(r"(\w+):([\d.]+)(?::([\d.]+))?(?::(.+))?", text)
     if not match or match[1] not in get_args(Kind):
         raise ValueError(f"{text!r} is not KIND:AT[:HOURS[:WHERE]], with a KIND of {', '.join(get_args(Kind))}")

@@ -9,6 +9,8 @@ from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, notify_options, output_option, since_option, source_options
 from monitor.cli.show import show, showing
 from monitor.cli.stderr import outlasting_a_full_disk
+lazy from feeds.aggregator import PIPE_CLOSED
+lazy from monitor.metrics import Metrics
 
 
 @click.command()
@@ -28,16 +30,12 @@ def watch(settings: Settings, metrics: tuple[str, int] | None) -> None:
       kubectl logs -f web | visitmon watch -
       visitmon watch access.log --state site.db --notify ntfy://my-topic --output jsonl
     """
-    from feeds.aggregator import PIPE_CLOSED
-
     if not settings.sources:
         raise click.UsageError("name a SOURCE to watch: an access log, a count file, a folder, or - for stdin")
     sys.stdout, sys.stderr = outlasting_a_full_disk(sys.stdout), outlasting_a_full_disk(sys.stderr)
     with showing(settings) as run:
         pipeline = run.pipeline(follow=True)
         if metrics:
-            from monitor.metrics import Metrics
-
             pipeline.listeners.append(collector := Metrics(settings.level))
             collector.serve(*metrics)
         show(run, pipeline, speed=None)

@@ -15,6 +15,7 @@ from monitor.bayes.updater import Updater
 from monitor.compare.like_days import LikeDays
 from monitor.compare.ratio import CONSTANT, Ratio, widened
 from monitor.monitor import Model
+lazy from monitor.frame import unpack
 
 MOST_DATA_SETS = 40
 
@@ -127,7 +128,5 @@ def _known_periods(label: str, data: Summary | Iterable[Any]) -> list[Observatio
 
 
 def _series_periods(series: Any) -> list[Observation]:
-    from monitor.frame import unpack
-
     counts, times, period = unpack(series.sort_index())
     return [Observation(count, time, period / HOUR) for count, time in zip(counts, times, strict=True)]

@@ -5,6 +5,8 @@ from datetime import date, datetime, time
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
+lazy import holidays
+
 from feeds.periods import HOUR_SECONDS, WEEK, WEEK_SECONDS
 
 # Most of the world's daylight saving follows one of these.
@@ -14,8 +16,6 @@ _ZONES = ("Europe/Berlin", "America/New_York", "Australia/Sydney")
 @cache
 def holiday_calendar(code: str) -> Container[date]:
     """The holidays of a country, such as DE, or of one of its regions, such as US-CA."""
-    import holidays  # slow to import
-
     country, _, region = code.upper().partition("-")
     if country not in holidays.registry.EntityLoader.get_country_codes():
         raise ValueError(f"holidays must be an ISO code, such as DE, or a region's, such as US-CA, not {code!r}")

@@ -9,7 +9,7 @@ from scipy.special.cython_special import ndtr, ndtri
 from monitor.bayes.checks import checked_probability, tail_of
 from monitor.bayes.predictive import first_count_where
 
-Knots = tuple[float, ...]
+type Knots = tuple[float, ...]
 
 # A calibration maps these normal scores to the ones that the record supports, and is linear in between.
 KNOTS: Knots = (-6.0, -4.0, -3.0, -2.25, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.25, 3.0, 4.0, 6.0, 10.0)

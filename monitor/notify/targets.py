@@ -7,12 +7,13 @@ import subprocess
 from abc import ABC, abstractmethod
 from functools import cached_property
 from subprocess import DEVNULL, PIPE
-from typing import TYPE_CHECKING
+
+lazy import apprise
+lazy import requests
+lazy from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP, NotifyOpsgenie
+lazy from apprise.plugins.pagerduty import NotifyPagerDuty
 
 from monitor.notify.message import Notice
-
-if TYPE_CHECKING:
-    from apprise.plugins.opsgenie import NotifyOpsgenie
 
 COMMAND_SECONDS = 30
 _REFUSED = "it refused the message, or did not answer"
@@ -41,18 +42,12 @@ class Service(Target):
     """PagerDuty and Opsgenie know an incident by its id, so that its end resolves it there."""
 
     def __init__(self, url: str, number: int) -> None:
-        import apprise
-
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(app_id="visitmon", async_mode=False))
         if not self._apprise.add(url):
             raise ValueError(f"notification URL {number} is not one that Apprise accepts, such as ntfy://TOPIC")
         super().__init__(url, f"notification URL {number} ({next(iter(self._apprise)).service_name})")
 
     def send(self, notice: Notice) -> None:
-        import apprise
-        from apprise.plugins.opsgenie import NotifyOpsgenie
-        from apprise.plugins.pagerduty import NotifyPagerDuty
-
         service, tone = next(iter(self._apprise)), notice.tone
         if isinstance(service, NotifyPagerDuty):
             service.dedup, service.action = notice.id, "map"
@@ -70,9 +65,6 @@ class Service(Target):
 
 def _close_in_opsgenie(service: NotifyOpsgenie, notice: Notice) -> None:
     """By its alias. Apprise can close only what the same process opened."""
-    import requests
-    from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
-
     answer = requests.post(
         f"{OPSGENIE_API_LOOKUP[str(service.region_name)]}/{notice.id}/close",
         params={"identifierType": "alias"},

@@ -1,11 +1,9 @@
 """The one line and exit code that Nagios and its kin expect of a check."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from monitor.formatting import format_time, mean_rate, printable
-
-if TYPE_CHECKING:
-    from monitor.events import Status
+lazy from monitor.events import Status
 
 _WORDS = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
 _CODES = {"warning": 1, "critical": 2}

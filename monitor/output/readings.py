@@ -14,7 +14,7 @@ from monitor.output.rows import FIELDS, row_of
 from monitor.pipeline import Pipeline
 from monitor.reading import Reading
 
-Row = tuple[str, Reading, Incident | None]  # the key is empty for the whole site
+type Row = tuple[str, Reading, Incident | None]  # the key is empty for the whole site
 
 
 def write_readings(pipeline: Pipeline, events: Iterable[Event], style: str, level: float, out: TextIO) -> None:

@@ -8,8 +8,8 @@ from typing import TextIO
 
 from monitor.formatting import printable
 
-Value = datetime | float | str | None
-Write = Callable[[Sequence[Value]], object]
+type Value = datetime | float | str | None
+type Write = Callable[[Sequence[Value]], object]
 
 
 def record_writer(style: str, fields: Sequence[str], out: TextIO) -> Write:

@@ -8,6 +8,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy from filelock import FileLock, Timeout
+
+lazy from monitor.store.format_1 import upgrade
+
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"VMON")
 _BUSY_SECONDS = 30
@@ -80,8 +84,6 @@ class Database(ExitStack):
         return self.enter_context(closing(connection))
 
     def _lock(self) -> None:
-        from filelock import FileLock, Timeout
-
         path = self.path
         self._require(path.resolve().parent, "its folder does not exist")
         try:
@@ -107,8 +109,6 @@ class Database(ExitStack):
     def _upgrade(self, version: int) -> None:
         with self.transaction():
             if version == 1:
-                from monitor.store.format_1 import upgrade
-
                 upgrade(self)
             else:
                 self.create_tables()

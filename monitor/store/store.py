@@ -24,7 +24,7 @@ from monitor.models import Series, Snapshot
 from monitor.planned import PlannedEvent
 from monitor.store.database import TABLES, Database, StateError
 
-Settings = Mapping[str, object]
+type Settings = Mapping[str, object]
 
 
 def settings_of(options: FeedOptions) -> Settings:

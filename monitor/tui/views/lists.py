@@ -12,7 +12,7 @@ from monitor.tui.dashboard_state import DashboardState
 from monitor.tui.panel import Panel
 from monitor.tui.themes import colours_of
 
-Cell = tuple[str, str]  # its text, and the name of its colour in the theme
+type Cell = tuple[str, str]  # its text, and the name of its colour in the theme
 
 
 class Column[Item](NamedTuple):

@@ -80,7 +80,9 @@ def test_an_unchanged_file_gives_its_period_without_loading_pandas(read):
     list(feed.batches())
     program = f"""
 import sys
-from feeds.count_files.count_feed import *
+from pathlib import Path
+from feeds import Controls, FeedOptions
+from feeds.count_files.count_feed import CountFeed
 [batch] = CountFeed([Path({str(path)!r})], FeedOptions(), Controls(checkpoints={feed.checkpoints()!r})).batches()
 assert (batch.rows, batch.period.days, "pandas" in sys.modules) == (None, 1, False)
 """
