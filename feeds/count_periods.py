@@ -103,7 +103,7 @@ class CountAggregator(Aggregator):
 
     def _take_in(self, batch: CountBatch, rows: Rows) -> None:
         table, covered = self.table, joined(batch.covered, seam=0)
-        bounds = [time for start, end in covered for time in (start, end - 1)]
+        bounds = [*(start, end - 1) for start, end in covered]
         bounds += [int(rows.time.min()), int(rows.time.max())] if len(rows.time) else []
         if not bounds:
             return

@@ -28,7 +28,7 @@ class Instants(NamedTuple):
 def offset_changes(zone: ZoneInfo, first: int, last: int) -> list[tuple[int, int]]:
     """From when each offset holds, over at least that stretch. The first holds before its time too."""
     years = [min(max(1970 + time // 31_556_952, _YEARS[0]), _YEARS[-1]) for time in (first - WEEK_SECONDS, last)]
-    changes = [change for year in range(years[0], years[1] + 2) for change in _changes_in(year, zone)]
+    changes = [*_changes_in(year, zone) for year in range(years[0], years[1] + 2)]
     start = _new_year(years[0])
     return [(start, _offset(start, zone)), *changes]
 

@@ -63,6 +63,6 @@ def _is_next_page(old: Rows, new: Rows) -> bool:
 
 
 def _of(rows: Rows, covered: list[Stretch], edges: Ints, periods: Ints) -> tuple[Rows, list[Stretch]]:
-    stretches = [each for index in periods for each in within(covered, *edges[index : index + 2].tolist())]
+    stretches = [*within(covered, *edges[index : index + 2].tolist()) for index in periods]
     rows = rows.take(rows.time >= edges[periods].min(initial=edges[-1]))
     return rows.take(np.isin(edges.searchsorted(rows.time, "right") - 1, periods)), stretches

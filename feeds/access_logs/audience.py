@@ -31,7 +31,7 @@ class Audience:
 
     def checkpoints(self) -> Changes:
         tables = [self._recent, self._first_addresses, *(self._whole_site.tables if self._whole_site else ())]
-        return {name: data for table in tables for name, data in table.checkpoints().items()}
+        return {**table.checkpoints() for table in tables}
 
     def count(self, requests: Columns, texts: Texts) -> Counted:
         if requests["kind"].max() == EXCLUDED:

@@ -60,7 +60,7 @@ class Checkpoints:
         if self._stored_summary:
             self.summary = msgspec.json.decode(self._stored_summary, type=LogsSummary)
         else:  # nothing is stored, or 0.1 stored it
-            times = [time for checkpoint in self.by_number.values() for time in checkpoint.times]
+            times = [*checkpoint.times for checkpoint in self.by_number.values()]
             known, count = (min(times), max(times) + 1) if times else None, len(self.by_number)
             self.summary = LogsSummary(next=count, sampled_from=count, known=known, missed=None if self.resumed else 0)
         self.resumed |= bool(self.summary.next)
@@ -71,7 +71,7 @@ class Checkpoints:
         own.extend(b"", 0, opening[: opening.find(b"\n", WINDOW_BYTES * 9 // 8) + 1 or opening.rfind(b"\n") + 1])
         if hashes := own.opening():
             keys = [hashes[-1], *(~digest for digest in hashes)]
-            found = {checkpoint for key in keys for checkpoint in self._by_opening.get(key, ())}
+            found = {*self._by_opening.get(key, ()) for key in keys}
         else:  # a first line as long as this is rare, and all are then tried
             found = {each for each in self.by_number.values() if each.packed and len(opening) == OPENING_BYTES}
         return sorted(found, key=lambda checkpoint: checkpoint.number)

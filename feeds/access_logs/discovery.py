@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,7 +96,7 @@ class Discovery:
         return sorted(news, key=lambda file: (file.stat.st_mtime_ns, file.path))
 
     @contextmanager
-    def opened(self, file: File) -> Iterator[tuple[File, BinaryIO]]:
+    def opened(self, file: File) -> Generator[tuple[File, BinaryIO]]:
         """The file then counts as read. If it was rotated since it was listed, this is what has its name now."""
         with ExitStack() as stack:
             _, raw = self._held.pop(file.identity, None) or (None, file.path.open("rb", buffering=0))

@@ -54,7 +54,7 @@ class Objects:
         return found.drop_nulls("text")
 
     def _fields(self, format: Format, paths: dict[str, list[str]]) -> pl.DataFrame:
-        values = self._read({path for some in paths.values() for path in some} - {"prefix"})
+        values = self._read({*some for some in paths.values()} - {"prefix"})
         if "prefix" in paths["time"]:
             values = values.with_columns(prefix=self.table["prefix"].str.extract(ascii_only(TIME)))
         fields = {field: best_value(list(map(_value, some))) for field, some in paths.items()}

@@ -163,7 +163,7 @@ class LogFeed(Feed):
         self._reader.matched = matched = {log: others for log, others in self._reader.matched.items() if log in logs}
         known = self._checkpoints.by_number
         for log, others in matched.items():
-            log.widen([time for number in others if number in known for time in known[number].times])
+            log.widen([*known[number].times for number in others if number in known])
         return logs | {known[number] for others in matched.values() for number in others if number in known}
 
     def _stretches(self) -> list[Stretch]:

@@ -204,7 +204,7 @@ def parse_blocks(parts: Sequence[Block], rules: Rules) -> list[Result]:
     """As one, unless it then matters which a line was in. It runs on any thread or machine."""
     parsed = parse(replace(parts[0], text=b"".join(part.text for part in parts)), rules)
     if len(parts) > 1 and (parsed.account.unreadable or NO_ZONE in parsed.requests.get("offset", ())):
-        return [result for part in parts for result in parse_blocks([part], rules)]
+        return [*parse_blocks([part], rules) for part in parts]
     if parsed.account.unreadable < GARBLED_LINES:
         return [(parsed, False)]
     last_lines = b"\n".join(parts[0].text.rsplit(b"\n", GARBLED_LINES + 1)[-GARBLED_LINES - 1 :])

@@ -101,7 +101,7 @@ class Spool:
             named.append((part.last, texts))
             rows += len(held[-1]["time"])
             if rows >= CHUNK_ROWS or part is parts[-1]:
-                requests, texts = in_order(join(*held)), Texts([each for _, some in named for each in some.parts])
+                requests, texts = in_order(join(*held)), Texts([*some.parts for _, some in named])
                 times = requests["time"]
                 ready = int(times.searchsorted(later))
                 for start, end in pairwise(sorted({0, ready, *np.minimum(times.searchsorted(breaks), ready).tolist()})):

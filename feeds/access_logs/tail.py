@@ -226,6 +226,6 @@ def _read_remotely(path: Path, host: str, rules: Rules) -> _Remote | None:
     """It is pure, so it may run more than once. A file that does not end cleanly is left to the caller."""
     with path.open("rb", buffering=0) as raw:
         content, cutter = Content(raw), Cutter(Checkpoint(), host=host)
-        blocks = (block for chunk in content.chunks() for block in cutter.cut(chunk))
+        blocks = (*cutter.cut(chunk) for chunk in content.chunks())
         parsed = [(line_hashes(block.text), parse_blocks([block], rules)[0]) for block in blocks]
     return None if content.fault or cutter.unfinished else _Remote(cutter.checkpoint, parsed)

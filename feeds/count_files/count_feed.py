@@ -65,7 +65,7 @@ class CountFeed(Feed):
         while True:
             changed, inputs = self._poll(), [*self._files.values(), *self._pipes.values()]
             batch = CountBatch(period=period or HOUR)
-            if changed and (parts := [series for each in inputs for series in each.series]):
+            if changed and (parts := [*each.series for each in inputs]):
                 period = period or max(HOUR, timedelta(seconds=max(part.step for part in parts)))
                 try:
                     batch, conflict = make_batch(parts, period, self.options.sum), ""
@@ -97,7 +97,7 @@ class CountFeed(Feed):
     def _listing(self) -> dict[Path, bool]:
         """Each file once, and whether it was only found in a folder."""
         named = {path.resolve(): (path, False) for path in self._paths if not path.is_dir()}
-        found = (file for path in self._paths for file in files_under(path, self._skip))
+        found = (*files_under(path, self._skip) for path in self._paths)
         files = (file for file in found if not _SCRATCH_FILE.search(file.name) and stat_of_file(file, self._skip))
         return dict(({file.resolve(): (file, True) for file in files} | named).values())
 

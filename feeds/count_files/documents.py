@@ -33,7 +33,7 @@ def read_json(text: bytes, source: str) -> list[Table]:
     is_record = _is_record(first) or (len(documents) > 1 and not any(map(_is_nested, _children(first))))
     if is_record and not any(pick(first, shape.sign) for shape in RESPONSES):
         return [_from_rows(documents, source, unit="line")]
-    return [*islice((table for document in documents for table in _tables(document, source)), LIMITS["tables"] + 1)]
+    return [*islice((*_tables(document, source) for document in documents), LIMITS["tables"] + 1)]
 
 
 def _lines(text: bytes, source: str, error: Exception) -> list[Any]:
@@ -55,7 +55,7 @@ def pick(node: Any, paths: str) -> list[Any]:
         nodes = [node]
         for step in path.split("."):
             if step == "*":
-                nodes = [child for each in nodes for child in _children(each)]
+                nodes = [*_children(each) for each in nodes]
             elif step.isdigit():
                 nodes = [each[int(step)] for each in nodes if isinstance(each, list) and int(step) < len(each)]
             else:

@@ -25,7 +25,7 @@ def make_batch(parts: Sequence[Series], period: timedelta, add: bool) -> CountBa
     keyed = pd.concat([part.keyed.assign(part=number) for number, part in enumerate(parts)])
     if len(keyed):  # a key's row counts only where its own part's count of the site does
         keyed = keyed.merge(site.loc[site["count"] != UNKNOWN, ["time", "part"]])
-    keys = {each: key for part in parts for each, key in part.keys.items()}
+    keys = {**part.keys for part in parts}
     check_limit(parts[-1].source, len(keys), "keys")
 
     time, offset, count, seconds = (site[name].to_numpy() for name in ("time", "offset", "count", "seconds"))

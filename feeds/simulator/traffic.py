@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise
+from itertools import batched, islice, pairwise
 from typing import Literal, get_args
 from zoneinfo import ZoneInfo
 
@@ -90,8 +90,7 @@ class Simulator(Feed):
         self.options = FeedOptions(every=self.period, tz=zone if isinstance(zone, ZoneInfo) else None)
 
     def batches(self) -> Iterator[CountBatch]:
-        periods = iter(self)
-        while chunk := list(islice(periods, _PERIODS_AT_ONCE)):
+        for chunk in batched(self, _PERIODS_AT_ONCE, strict=False):
             offsets = offsets_of(chunk)
             yield CountBatch(
                 rows=Rows(offsets.time, np.full(len(chunk), SITE), np.array([[each.count] for each in chunk])),

@@ -78,7 +78,7 @@ def visits(traffic: Iterable[SimulatedObservation], seed: int | None) -> Iterato
     random = np.random.default_rng(seed)
     pieces: list[_Piece] = []
     views = visitors = 0
-    for piece in (piece for period in traffic for piece in _pieces(period, random)):
+    for piece in (*_pieces(period, random) for period in traffic):
         if pieces and (views >= _VIEWS_AT_ONCE or piece.start - pieces[0].start >= DAY_SECONDS):
             yield _visits(pieces, visitors, random)
             pieces, views, visitors = [], 0, visitors + views

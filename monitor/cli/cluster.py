@@ -1,6 +1,6 @@
 """An existing Dask cluster, as an executor for the log reader."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
@@ -10,7 +10,7 @@ _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def cluster_executor(address: str) -> Iterator[Executor]:
+def cluster_executor(address: str) -> Generator[Executor]:
     try:
         from distributed import Client
         from distributed.comm.addressing import resolve_address

@@ -35,7 +35,7 @@ def _options(command: click.Command) -> dict[str, click.Parameter]:
 
 
 def _refuse_unknown(path: Path, table: Mapping[str, Any], commands: list[click.Command]) -> None:
-    known = {name for command in commands for name in _options(command)} - {"config", "version"}
+    known = {*_options(command) for command in commands} - {"config", "version"}
     for key in table:
         if key.replace("_", "-") not in known:
             hint = "".join(f"; did you mean {name!r}?" for name in get_close_matches(key, known, 1))

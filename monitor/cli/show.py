@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
@@ -17,7 +17,7 @@ lazy from monitor.tui.app import run_dashboard
 
 
 @contextmanager
-def showing(settings: Settings) -> Iterator[Run]:
+def showing(settings: Settings) -> Generator[Run]:
     """A run whose notes wait, if the dashboard is to have the terminal, until it is given back."""
     remarks = Remarks() if not settings.output and sys.stdout.isatty() and _claim_keyboard() else None
     try:

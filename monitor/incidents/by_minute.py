@@ -104,7 +104,7 @@ class ByMinute:
     def shrink(self, *, closing: bool) -> None:
         """Keep only the rows that a test or a case may yet ask for."""
         state = self._state
-        times = [time for case in self._cases.open if case.test is not None for time in (case.start, case.last)]
+        times = [*(case.start, case.last) for case in self._cases.open if case.test is not None]
         marks = np.concatenate((state.cusums.since[state.cusums.total > 0], np.array(times, np.int64)))
         state.recent.forget(int(marks.min(initial=state.now)), state.now)
         if state.recent.is_bulky or not closing:

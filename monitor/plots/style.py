@@ -1,7 +1,7 @@
 """The look that all the figures share."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 
 import matplotlib
@@ -43,7 +43,7 @@ class NotebookFigure(Figure):
 
 
 @contextmanager
-def new_sheet(width: float, height: float, title: str) -> Iterator[NotebookFigure]:
+def new_sheet(width: float, height: float, title: str) -> Generator[NotebookFigure]:
     """Draw within this, so that the settings apply. Sizes are in inches."""
     with matplotlib.rc_context(_SETTINGS):  # type: ignore[arg-type, unused-ignore]
         sheet = NotebookFigure(figsize=(width, height), dpi=150, layout="constrained")

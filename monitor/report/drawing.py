@@ -80,7 +80,7 @@ def bar_chart(
 
 def density_chart(caption: str, beliefs: dict[str, tuple[str, Gamma]]) -> Drawing:
     """Each belief, under its style and with its name, drawn to the same height."""
-    bounds = [bound for _, belief in beliefs.values() for bound in belief.interval(0.999)]
+    bounds = [*belief.interval(0.999) for _, belief in beliefs.values()]
     low, high = min(bounds), max(bounds)
     drawing = Drawing(caption)
     for style, (name, belief) in beliefs.items():
