@@ -6,9 +6,9 @@ from typing import Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
-from scipy.special.cython_special import gammainccinv, gammaincinv
+lazy from scipy import special
 lazy from scipy.optimize import brentq
+lazy from scipy.special.cython_special import gammainccinv, gammaincinv
 
 from monitor.bayes.checks import checked_positive, checked_probability, tail_of
 from monitor.bayes.poisson import Floats, log_poisson, unwrapped

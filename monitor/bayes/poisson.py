@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
+lazy from scipy import special
 
 type Floats = NDArray[np.float64]
 

@@ -7,7 +7,7 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special.cython_special import betainc, betaincc, gammaincinv
+lazy from scipy.special.cython_special import betainc, betaincc, gammaincinv
 
 from monitor.bayes.checks import checked_probability, tail_of
 from monitor.bayes.poisson import Floats, log_poisson, unwrapped

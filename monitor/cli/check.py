@@ -3,10 +3,10 @@
 import click
 from click.core import ParameterSource
 
-from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, notify_options, source_options
 from monitor.output.nagios import verdict_on
+lazy from monitor.cli.run import Run
 
 
 @click.command()

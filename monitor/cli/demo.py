@@ -10,10 +10,10 @@ from feeds.periods import HOUR
 from monitor.cli import values
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import clock_options, config_option, model_options, output_option, simulator_options
-from monitor.cli.show import show, showing
 from monitor.cli.simulate import simulator_of
 lazy from feeds.simulator.site import SimulatedSite
 lazy from feeds.simulator.traffic import Incident
+lazy from monitor.cli.show import show, showing
 
 _LEARNED_HOURS = 4 * 168
 _YEAR_HOURS = 52 * 168

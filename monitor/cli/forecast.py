@@ -5,9 +5,9 @@ import sys
 import click
 
 from monitor.cli import values
-from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, output_option, source_options
+lazy from monitor.cli.run import Run
 lazy from monitor.output.outlook import write_outlook
 
 

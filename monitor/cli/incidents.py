@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, model_options, output_option, range_options, source_options
+lazy from monitor.cli.run import Run
 lazy from monitor.output.incident_list import write_incidents
 
 

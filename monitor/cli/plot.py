@@ -8,14 +8,14 @@ import click
 lazy from matplotlib.figure import Figure
 
 from monitor.cli import values
-from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import Decorator, model_options, range_options, source_options, together
 from monitor.cli.stderr import say
-from monitor.planned import planned_events
 from monitor.time_range import nothing_in_range
 lazy from monitor import plots
+lazy from monitor.cli.run import Run
 lazy from monitor.events import steps_of
+lazy from monitor.planned import planned_events
 
 
 def checked_file(path: Path, *suffixes: str) -> Path:

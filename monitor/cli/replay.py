@@ -5,7 +5,7 @@ import click
 from monitor.cli import values
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, model_options, output_option, range_options, source_options
-from monitor.cli.show import show, showing
+lazy from monitor.cli.show import show, showing
 
 
 @click.command()

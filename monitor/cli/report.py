@@ -9,11 +9,11 @@ import click
 
 from feeds.periods import WEEK
 from monitor.cli.plot import checked_file
-from monitor.cli.run import Run
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import cluster_option, model_options, range_options, source_options, target_options
 from monitor.cli.stderr import say
 from monitor.time_range import nothing_in_range
+lazy from monitor.cli.run import Run
 lazy from monitor.notify.outbox import attempt
 lazy from monitor.notify.targets import targets_of
 lazy from monitor.report.letter import Letter

@@ -6,10 +6,10 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from monitor.cli.run import Run
 from monitor.cli.settings import Settings
 from monitor.cli.stderr import say
 from monitor.remarks import Remarks
+lazy from monitor.cli.run import Run
 lazy from monitor.events import Event
 lazy from monitor.output.readings import write_readings
 lazy from monitor.pipeline import Pipeline

@@ -7,9 +7,9 @@ import click
 from monitor.cli import values
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, notify_options, output_option, since_option, source_options
-from monitor.cli.show import show, showing
 from monitor.cli.stderr import outlasting_a_full_disk
 lazy from feeds.aggregator import PIPE_CLOSED
+lazy from monitor.cli.show import show, showing
 lazy from monitor.metrics import Metrics
 
 

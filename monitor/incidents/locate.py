@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import bdtrc
+lazy from scipy.special import bdtrc
 
 from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, dimension_of
 from feeds.table import CountTable

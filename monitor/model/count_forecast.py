@@ -4,7 +4,7 @@ import math
 from bisect import bisect
 from dataclasses import dataclass
 
-from scipy.special.cython_special import ndtr, ndtri
+lazy from scipy.special.cython_special import ndtr, ndtri
 
 from monitor.bayes.checks import checked_probability, tail_of
 from monitor.bayes.predictive import first_count_where

@@ -1,10 +1,12 @@
 """How far counts fall from a forecast: their excess over Poisson noise, and the shape of their tails."""
 
 import math
+from functools import cache
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
+from monitor.bayes.poisson import Floats
 from monitor.model.count_forecast import KNOTS, MOST_EXCESS, CountForecast, Knots
 
 _MEAN_ABSOLUTE_SCORE = 0.8  # of a standard normal
@@ -16,9 +18,14 @@ _QUIET_HOURS_POWER = 0.8  # visits come in clumps, so quiet hours are relatively
 _LEAST_EXCESS = 0.02  # as a share of Poisson variance; at zero it could never grow again
 
 _KNOTS = np.array(KNOTS)
-_PRIOR_SHARES = special.stdtr(6, _KNOTS / 0.9)  # Student's t: tails are heavy until shown otherwise
 _PRIOR_PERIODS, _RECORD_PERIODS = 150, 600  # what the prior is worth, and the record's memory
 _BATCH = 25  # out of step with the rhythm's refresh, so that no period pays for both
+
+
+@cache
+def _prior_shares() -> Floats:
+    """Student's t: tails are heavy until shown otherwise."""
+    return np.asarray(special.stdtr(6, _KNOTS / 0.9))
 
 
 class Calibration:
@@ -29,7 +36,7 @@ class Calibration:
         self.periods = 0.0
         self.waiting: list[float] = []  # for each count, the scores at its lower and upper edge
         # Shared by a batch of forecasts, which keeps each of them small.
-        self.scores: Knots = tuple(special.ndtri(_PRIOR_SHARES).tolist())
+        self.scores: Knots = tuple(special.ndtri(_prior_shares()).tolist())
 
     def record(self, count: int, forecast: CountForecast) -> None:
         self.waiting += forecast.score(count) if count else -math.inf, forecast.score(count + 1.0)
@@ -43,7 +50,7 @@ class Calibration:
         self.below = discount * self.below + np.where(edges[:, 1:] <= _KNOTS, 1.0, shares).sum(axis=0)
         self.periods = discount * self.periods + _BATCH
         self.waiting = []
-        below = (self.below + _PRIOR_PERIODS * _PRIOR_SHARES) / (self.periods + _PRIOR_PERIODS)
+        below = (self.below + _PRIOR_PERIODS * _prior_shares()) / (self.periods + _PRIOR_PERIODS)
         self.scores = tuple(special.ndtri(below).tolist())
 
 
