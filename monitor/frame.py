@@ -11,7 +11,7 @@ from monitor.monitor import Monitor
 from monitor.output.rows import FIELDS, row_of
 
 
-def readings_frame(counts: pd.Series[Any], monitor: Monitor | None = None, level: float = 0.95) -> pd.DataFrame:
+def readings_frame(counts: pd.Series, monitor: Monitor | None = None, level: float = 0.95) -> pd.DataFrame:
     """One row for each count, on the same index. A missing value is an unknown period.
 
     A DatetimeIndex or PeriodIndex gives the times and, unless you pass a monitor, the period.
@@ -25,7 +25,7 @@ def readings_frame(counts: pd.Series[Any], monitor: Monitor | None = None, level
     return frame.drop(columns=["time", "cause", "where"]).astype({"count": "Int64"})
 
 
-def unpack(counts: pd.Series[Any], period: timedelta | None = None) -> tuple[list[Any], list[Any], timedelta]:
+def unpack(counts: pd.Series, period: timedelta | None = None) -> tuple[list[Any], list[Any], timedelta]:
     """The counts and their times, each None where missing, and the period."""
     index = counts.index.to_timestamp() if isinstance(counts.index, pd.PeriodIndex) else counts.index
     known = [None if missing else count for count, missing in zip(counts.tolist(), counts.isna(), strict=True)]

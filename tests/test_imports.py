@@ -1,5 +1,8 @@
 import subprocess
 import sys
+from annotationlib import get_annotations
+from importlib import import_module
+from inspect import isfunction
 
 import pytest
 
@@ -32,6 +35,15 @@ def test_the_command_line_alone_loads_nothing_heavy():
 
 @pytest.mark.parametrize("package", ["feeds", "monitor"])
 def test_every_public_name_exists(package):
-    module = __import__(package)
+    module = import_module(package)
     assert all(getattr(module, name).__name__ == name for name in module.__all__)
     assert not hasattr(module, "Nothing")
+
+
+@pytest.mark.parametrize("package", ["feeds", "monitor", "monitor.compare", "monitor.plots"])
+def test_the_annotations_of_every_public_name_can_be_evaluated(package):
+    """As `help` and notebooks do."""
+    module = import_module(package)
+    public = [getattr(module, name) for name in module.__all__]
+    functions = [*filter(isfunction, [each, *vars(each).values()]) for each in public]
+    assert [get_annotations(each) for each in functions + public]
