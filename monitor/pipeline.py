@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -68,17 +69,18 @@ class Pipeline:
         self._feed = feed
         self._model = model or ModelOptions()
         self._announcer = announcer
-        self._stored = dict(store.checkpoints) if store else {}
-        self._writer = None
-        if store and feed:
-            self._writer = Writer(store, self._stored, self.controls.note, follows=self.controls.follow)
         self._shown_until = -(1 << 62)
         self._read_until = -(1 << 62)
         self._corrected: set[int] = set()
         self._changed: dict[str, Incident] = {}  # since they were last stored and announced
         self._withdrawn: list[Incident] = []
-        self._kind: str | None = store.settings.get("kind") if store else None
-        self._start(self._kind or "counts", store.period if store and self._kind else self.options.every or HOUR)
+        with store.as_last_committed() if store and not feed else nullcontext():
+            self._stored = dict(store.checkpoints) if store else {}
+            self._kind: str | None = store.settings.get("kind") if store else None
+            self._start(self._kind or "counts", store.period if store and self._kind else self.options.every or HOUR)
+        self._writer = None
+        if store and feed:
+            self._writer = Writer(store, self._stored, self.controls.note, follows=self.controls.follow)
 
     def _start(self, kind: str, period: timedelta) -> None:
         store, stored = self.store, self._stored

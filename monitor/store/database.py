@@ -129,12 +129,13 @@ class Database(ExitStack):
             self._connection.executemany(statement, rows)
 
     @contextmanager
-    def transaction(self) -> Generator[None]:
+    def transaction(self, *, write: bool = True) -> Generator[None]:
+        """Even one that only reads makes the writer wait, so keep it short."""
         if self._connection.in_transaction:
             yield
             return
         with self._explained(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield
 
     @contextmanager

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -59,11 +60,21 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._block = lru_cache(maxsize=8)(self._read_block)  # every key's model asks for the same few
-        self.settings: dict[str, Any] = {
-            name: json.loads(value) for name, value in database.rows("SELECT name, value FROM settings")
-        }
-        self.checkpoints: dict[str, bytes] = dict(database.rows("SELECT key, value FROM checkpoints"))
         self._staged: defaultdict[str, dict[object, tuple[object, ...] | None]] = defaultdict(dict)
+        self._load()
+
+    def _load(self) -> None:
+        self.settings: dict[str, Any] = {
+            name: json.loads(value) for name, value in self.database.rows("SELECT name, value FROM settings")
+        }
+        self.checkpoints: dict[str, bytes] = dict(self.database.rows("SELECT key, value FROM checkpoints"))
+
+    @contextmanager
+    def as_last_committed(self) -> Generator[None]:
+        """For a reader beside a writer: the checkpoints, counts and incidents that it loads are of one commit."""
+        with self.database.transaction(write=False):
+            self._load()
+            yield
 
     @property
     def period(self) -> timedelta:

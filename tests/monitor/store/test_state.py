@@ -9,6 +9,9 @@ import pytest
 
 from feeds import Simulator
 from monitor import Monitor, StateError, StoredMonitor
+from monitor.pipeline import Pipeline
+from monitor.store.database import Database
+from monitor.store.store import Store
 from tests.support import (
     HOUR,
     START,
@@ -218,3 +221,14 @@ def test_embedding_code_cannot_store_a_bad_or_repeated_count(tmp_path):
         assert (stored.is_new(START + HOUR), stored.monitor.updater.visits) == (True, 5)
     with pytest.raises(StateError, match="--every 1h"):
         StoredMonitor(tmp_path / "state.db", Monitor(period=timedelta(days=1)))
+
+
+def test_a_reader_sees_the_whole_of_a_commit_that_comes_as_it_starts(log, state):
+    with Database(state, write=False) as database:
+        store = Store(database)
+        with log.open("a") as file:
+            file.write(even_log(START + 3 * HOUR, START + 4 * HOUR, 60, status=500))
+        output_of("count", log, "--state", state)
+        pipeline = Pipeline(None, store=store)
+        *_, status = pipeline.events(steps=False)
+    assert [(each.kind, each.end) for each in status.incidents] == [("failing", None)]
