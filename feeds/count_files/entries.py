@@ -170,8 +170,9 @@ def _check_widths(columns: Columns, kept: Mask) -> None:
     if table.widths is None or not kept.any():
         return
     usual = np.median(table.widths[kept])
+    most = int(max(usual, sum(map(bool, table.names))))
     short = np.flatnonzero(kept & (table.widths < usual))
-    long = np.flatnonzero(kept & (table.widths > max(usual, sum(map(bool, table.names)))))
+    long = np.flatnonzero(kept & (table.widths > most))
     filters = [each for each, name in enumerate(columns.names) if names.FILTER.fullmatch(name)]
     used = [*columns.time, *filters, columns.count, columns.key, columns.hours, columns.metric]
     last_used = max(each or 0 for each in used)
@@ -183,8 +184,11 @@ def _check_widths(columns: Columns, kept: Mask) -> None:
             raise table.fault(row, table.separator.join(table.row(row)[: len(own)]), _LACKS_A_CELL)
     for row in long.tolist():
         cells = table.row(row)
-        if "" in cells[: last_used + 1] and kinds(cells[last_used + 1 : last_used + 2]) in held[last_used]:
-            raise table.fault(row, table.separator.join(cells), "has too many cells; remove the doubled separator")
+        following, line = kinds(cells[last_used + 1 : last_used + 2]), table.separator.join(cells)
+        if "" in cells[: last_used + 1] and following in held[last_used]:
+            raise table.fault(row, line, "has too many cells; remove the doubled separator")
+        if columns.count == last_used and following == "n" and "n" in kinds(cells[most:]):
+            raise table.fault(row, line, "has too many numbers; remove the one with no heading")
 
 
 def _mentions_total(cell: str) -> bool:

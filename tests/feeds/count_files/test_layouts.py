@@ -168,6 +168,7 @@ def test_times_without_counts_are_visits(read, content, options):
         ("10.0.0.1 2026-03-17T10:00:01Z GET / 200 512\n10.0.0.2 2026-03-17T10:00:09Z GET /a 200 80\n", "--pattern"),
         ("page,views\n/,5\n/a,7\n", "neither counts"),
         (table(row="{time},{count:,}"), "line 2: .*1,204.* needs quotes"),
+        (table().replace("17 12:00:00", "17 1112:00"), "line 4: '2026-03-17 1112:00' is not a time"),
         (table().replace("2026-03-17 12", "2026-03-17 32"), "line 4: '2026-03-17 32:00:00' is not a time"),
         (table().replace("2026-03-17 15", "2026-13-17 15"), "line 7"),
         (table().replace("2026-03-17 12:00:00", ""), "line 4: .*has no time"),
@@ -348,3 +349,14 @@ def test_exports_of_one_metric_are_joined_whatever_their_headers(read, header):
 def test_a_row_with_a_doubled_separator_is_refused(read, separator, header, row, odd):
     with pytest.raises(FeedError, match=r"line 3: .* has too many cells"):
         read(with_an_odd_row(header, row, odd).replace(",", separator))
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_row_with_a_number_too_many_is_refused(read, separator):
+    with pytest.raises(FeedError, match=r"line 3: .* has too many numbers"):
+        read(with_an_odd_row("time,count", "{count}", "9,87").replace(",", separator))
+
+
+def test_a_number_in_a_remark_moves_no_count(read):
+    remarked = with_an_odd_row("time,count,note", "{count},fine", "987,deploy,14").replace(",", ";")
+    assert read(remarked)[1].count == 987
