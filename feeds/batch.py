@@ -154,7 +154,7 @@ def among(hashes: Ints, wanted: Ints) -> Mask:
 def summed(order: Ints, starts: Mask, values: NDArray[Any]) -> Ints:
     """The sum of each run of rows, once they are in that order."""
     if np.count_nonzero(starts) < _MANY_RUNS:
-        return np.add.reduceat(values.take(order, axis=0), np.flatnonzero(starts), dtype=np.int64)
+        return np.asarray(np.add.reduceat(values.take(order, axis=0), np.flatnonzero(starts), dtype=np.int64))
     runs, sums = np.empty_like(order), np.zeros((values.shape[1], np.count_nonzero(starts)), np.int64)
     runs[order] = starts.cumsum() - 1
     for total, column in zip(sums, values.T.astype(np.int64), strict=True):

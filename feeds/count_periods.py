@@ -81,7 +81,7 @@ class CountAggregator(Aggregator):
         if len(known):
             # Only the last period may yet be filled in, and only while time is left in it.
             table.begun = max(table.begun, int(known[-1]) + 1)
-            table.closed = int(known[-1]) + (newest is not None and newest >= table.edges[known[-1] + 1])
+            table.closed = int(known[-1]) + (newest is not None and newest >= table.edges.item(known[-1] + 1))
         if self.present is not None and newest is not None:
             if is_new and len(known):
                 arrivals.observe(min(table.edges.item(known[0] + 1), newest), self.present)

@@ -28,7 +28,8 @@ class PeriodParts:
         old = self._rows.take((start <= self._rows.time) & (self._rows.time < end))
         if len(old.time):
             timed = rows.take(rows.values[:, 1] > 0)
-            spans = np.vstack((np.column_stack((timed.time, timed.time + timed.values[:, 1])), (0, 0), *covered))
+            own: Ints = np.column_stack((timed.time, timed.time + timed.values[:, 1]))
+            spans = np.vstack((own, (0, 0), *covered))
             starts, ends = spans[spans[:, 0].argsort()].T
             latest = starts.searchsorted(old.time + old.values[:, 1].clip(1)) - 1
             is_replaced = np.maximum.accumulate(ends)[latest] > old.time

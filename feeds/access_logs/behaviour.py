@@ -130,7 +130,8 @@ def _timer_start(pages: Groups, time: Ints, run: int, least: int, most: int) -> 
     gaps = np.diff(times, axis=0)
     shortest, longest = gaps.min(axis=0), gaps.max(axis=0)
     steady = (shortest >= least) & (longest <= most) & (longest - shortest <= 2 + shortest // 15)
-    return np.where(steady, times[0], NEVER)
+    began: Ints = np.where(steady, times[0], NEVER)
+    return began
 
 
 def proxied(window: Window) -> Mask:

@@ -44,7 +44,8 @@ class Coded:
 
     def spread(self, values: pl.Series | NDArray[Any]) -> NDArray[Any]:
         """From a value for each text, to one for each row."""
-        return (values.to_numpy() if isinstance(values, pl.Series) else values).take(self.codes)
+        rows: NDArray[Any] = (values.to_numpy() if isinstance(values, pl.Series) else values).take(self.codes)
+        return rows
 
     def holds(self, test: Callable[[pl.Series], pl.Series]) -> Mask:
         """For each row. No test holds of a null."""

@@ -37,10 +37,10 @@ def read_grid(text: bytes, source: str) -> Table:
     text, separator = _separated(text)
     characters = np.frombuffer(text.removesuffix(b"\n") + b"\n", np.uint8)
     ends = np.flatnonzero(characters == ord("\n"))
-    check_limit(source, np.diff(ends, prepend=0).max(), "bytes in a line")
+    check_limit(source, int(np.diff(ends, prepend=0).max()), "bytes in a line")
     check_size(source, len(ends), text.count(separator.encode()) // len(ends))
     marks = np.diff(np.searchsorted(np.flatnonzero(characters == ord(separator)), ends), prepend=0)
-    check_size(source, len(ends), width := 1 + marks.max())
+    check_size(source, len(ends), width := 1 + int(marks.max()))
     # A first row of the full width makes pandas refuse a longer one. A quoted line break may hide a cell.
     width += b'"' in text
     stream = io.BytesIO(separator.join("x" * width).encode() + b"\n" + text)
@@ -151,7 +151,7 @@ def _carries_on(above: Table, below: Table) -> bool:
 def _ends(table: Table) -> tuple[list[str], list[str]]:
     """The first and last rows that are not blank."""
     filled = np.flatnonzero(np.any([cells != "" for cells in table.columns], axis=0))
-    return table.row(filled[0]), table.row(filled[-1])
+    return table.row(filled.item(0)), table.row(filled.item(-1))
 
 
 def _known_headers(grid: Table) -> Iterator[int]:
@@ -198,7 +198,7 @@ def _table(grid: Table, header: int | None, first: int, dates: tuple[str, ...]) 
     titles = grid.names if header is None else grid.row(header)
     used = [place for place, cells in enumerate(body.columns) if titles[place] or any(map(str.strip, cells))]
     if header is not None and grid.separator == "," and used and not titles[used[-1]]:
-        for row in np.flatnonzero(extra := where(body.columns[used[-1]], bool))[: LIMITS["rows without data"]]:
+        for row in np.flatnonzero(extra := where(body.columns[used[-1]], bool))[: LIMITS["rows without data"]].tolist():
             line = ",".join(body.row(row)[: used[-1] + 1])
             if line.rpartition(",")[2].isdigit() or (_SPLIT_NUMBER.search(line) and not extra.all()):
                 raise body.fault(row, line, "has too many cells; a number with a comma needs quotes")

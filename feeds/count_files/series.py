@@ -214,10 +214,13 @@ def _longest_plausible(absent: Ints, step: int) -> float:
 
 def _runs(starts: Ints, ends: Ints, is_zero: Mask, known: Mask) -> Ints:
     """The known rows and the gaps of zeros between rows, joined where they touch."""
-    bounds = np.column_stack((starts, np.minimum(ends, np.append(starts[1:], ends[-1])))).ravel()
+    following: Ints = np.append(starts[1:], ends[-1])
+    ends = np.minimum(ends, following)
+    bounds: Ints = np.column_stack((starts, ends)).ravel()
     is_covered = np.column_stack((known, np.append(is_zero, False))).ravel()
-    runs = bounds[np.diff(is_covered, prepend=False)].reshape(-1, 2)
-    return np.asarray(runs[runs[:, 0] < runs[:, 1]])
+    runs: Ints = bounds[np.diff(is_covered, prepend=False)].reshape(-1, 2)
+    is_run: Mask = runs[:, 0] < runs[:, 1]
+    return runs[is_run]
 
 
 def _cover_the_report(series: Series, entries: Entries, zone: ZoneInfo | None, now: int | None) -> None:

@@ -55,8 +55,8 @@ class GridPosterior:
         """log(likelihood × prior), with the likelihood's peak taken as 1."""
         with np.errstate(all="ignore"):
             prior = self._prior
-            log_prior = prior.logpdf(rates) if hasattr(prior, "logpdf") else np.log(prior(rates))
-            height = log_prior - log_fall(self._data.visits, rates * self._data.hours)
+            log_prior = prior.logpdf(rates) if hasattr(prior, "logpdf") else np.log(np.asarray(prior(rates)))
+            height: Floats = log_prior - log_fall(self._data.visits, rates * self._data.hours)
         return np.where(np.isnan(height), -np.inf, height)
 
     @property

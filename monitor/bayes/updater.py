@@ -123,7 +123,7 @@ class Updater:
     def log_likelihood(self, rate: ArrayLike) -> float | Floats:
         """The log probability of the counts seen, at each rate."""
         split = self._log_split + self._log_chance_of_split(self._waiting())
-        return unwrapped(split + log_poisson(self.visits, np.multiply(rate, self.hours)))
+        return unwrapped(split + log_poisson(self.visits, np.asarray(rate) * self.hours))
 
     @overload
     def likelihood(self, rate: float) -> float: ...
@@ -131,4 +131,4 @@ class Updater:
     def likelihood(self, rate: ArrayLike) -> Floats: ...
     def likelihood(self, rate: ArrayLike) -> float | Floats:
         """The likelihood curve, scaled to a peak of 1, since its true height soon underflows."""
-        return unwrapped(np.exp(-log_fall(self.visits, np.multiply(rate, self.hours))))
+        return unwrapped(np.exp(-log_fall(self.visits, np.asarray(rate) * self.hours)))

@@ -111,7 +111,8 @@ def _one_offs(deviations: Floats, variance: Floats, groups: Ints) -> Floats:
     misses = deviations - np.concatenate(around)
     # Of normal noise, 68% lies within one standard deviation.
     usual = np.maximum(np.quantile(np.abs(misses), 0.68) ** 2, variance)
-    return np.where(misses**2 > _ONE_OFF_SIGMAS**2 * usual, misses**2, 0.0)
+    squares: Floats = misses**2
+    return np.where(squares > _ONE_OFF_SIGMAS**2 * usual, squares, 0.0)
 
 
 def _follow_one_another(groups: Sequence[Sequence[Observation]]) -> bool:

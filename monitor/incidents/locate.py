@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 lazy from scipy.special import bdtrc
 
 from feeds.batch import DENIED, FAILED, LOG_TIME, SESSIONS, SITE, TIMED, dimension_of
@@ -79,6 +81,8 @@ def _harm(state: State, test: int, start: int) -> tuple[dict[int, float], dict[i
     totals, places = state.recent.totals(start, state.now), state.places
     keys, counts = totals if test in (FAILING, LOGINS) else (places.keys, totals.of(places.keys))
     counts = counts.astype(float)
+    harm: NDArray[Any]
+    visitors: NDArray[Any]
     if test == FAILING:
         harm, visitors = counts[:, FAILED], counts[:, FAILED] + counts[:, SESSIONS]
     elif test == LOGINS:

@@ -69,7 +69,7 @@ class Thresholds:
         self._parents = places.parents
         self.open = is_open = np.zeros(cusums.total.shape, bool)
         # Each visitor is a trial, of the usual share of failures against a broken one. A busy place can show less.
-        broken = 3.0 / np.minimum(np.maximum(mean[VISITOR_RATE], 5.0), 30.0)
+        broken = 3.0 / mean[VISITOR_RATE].clip(5.0, 30.0)
         self._fade = np.full(len(broken), _FADE)
         for case in state.cases:
             if case.end is None and case.test is not None:

@@ -1,6 +1,7 @@
 """The weekly rhythm: a factor for each hour of the week, built in layers from coarse to fine."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.bayes.poisson import Floats
 from monitor.model.spans import WEEK_HOURS, WEEKEND_SLOT, Span
@@ -35,7 +36,7 @@ class Rhythm:
 
     def at(self, span: Span) -> list[float]:
         """The table's row, averaged over the span."""
-        row: Floats
+        row: NDArray[np.floating]
         if span.hours > 1.0:
             row = _cover(span) @ self.table / span.hours
         elif span.whole >= 1.0:

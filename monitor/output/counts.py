@@ -44,7 +44,8 @@ def write_keyed_counts(table: CountTable, periods: range, out: TextIO) -> None:
 def _texts(values: NDArray[Any], text_of: Callable[[Any], str]) -> _Texts:
     """Each distinct value is formatted once, which is what makes a million rows quick."""
     distinct, places = np.unique(values, return_inverse=True)
-    return np.array(list(map(text_of, distinct.tolist())), object)[places]
+    texts: _Texts = np.array(list(map(text_of, distinct.tolist())), object)
+    return texts.take(places)
 
 
 def _times(table: CountTable, first: int, stop: int) -> tuple[_Texts, _Texts]:

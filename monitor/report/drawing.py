@@ -54,7 +54,8 @@ def bar_chart(
         edges, values = _averaged(edges, values, clock.period)
         caption += ", averaged"
     known, peak = values[np.isfinite(values)], np.fmax.reduce(values[:, 0], initial=0.0)
-    tops = np.fmax(values[:, 0], np.minimum(values[:, 2], 4 * peak + 10))
+    highs: Floats = values[:, 2].clip(max=4 * peak + 10)
+    tops = np.fmax(values[:, 0], highs)
     top = 1.05 * np.fmax.reduce(tops, initial=1.0)
     if len(values) > _MOST_SPACED_BARS and known.any():  # one spike must not flatten a week
         top = min(top, max(4 * np.quantile(known[known > 0], 0.9), 10.0))

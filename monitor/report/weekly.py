@@ -192,8 +192,9 @@ def _forecast(scope: Scope) -> Iterator[Chapter]:
     expected, low, high = (f"{float(f'{count:.3g}'):,.0f}" for count in (outlook.total.mean, *bounds))
     text = f"Expect about {expected} {unit} in the {format_duration(hours.sum() * HOUR)} after the data ends."
     edges = scope.bounds[1] + np.append(0, np.cumsum(hours * HOUR.seconds)).astype(np.int64)
-    means, *band = np.array([(each.forecast.mean, *each.forecast.interval(scope.level)) for each in outlook.periods]).T
-    drawing = bar_chart(per(unit, table.period).capitalize(), table.clock, edges, means, np.transpose(band))
+    means = np.array([each.forecast.mean for each in outlook.periods])
+    band = np.array([each.forecast.interval(scope.level) for each in outlook.periods], float)
+    drawing = bar_chart(per(unit, table.period).capitalize(), table.clock, edges, means, band)
     drawing.legend = {"bars": "Expected", "band": "Likely range"}
     yield Chapter("Next week", f"{text} Anything from {low} to {high} would be no surprise.", drawings=[drawing])
 
