@@ -100,8 +100,8 @@ def read_entries(table: Table, options: FeedOptions) -> Entries:
 
 def read_plain(rows: bytes) -> pd.DataFrame | None:
     """The frame of lines that each hold an ISO time and a count, or None if any is otherwise."""
-    lines = rows.count(b"\n") + (not rows.endswith(b"\n"))
-    if lines > LIMITS["rows"] or rows.count(b",") != lines or rows.translate(None, b"0123456789-:T Z+,\r\n"):
+    marks = rows.translate(None, b"0123456789-:T Z+\r").removesuffix(b"\n") + b"\n"
+    if (lines := len(marks) // 2) > LIMITS["rows"] or marks != b",\n" * lines:
         return None
     try:
         frame = pd.read_csv(io.BytesIO(rows), header=None, parse_dates=[0], low_memory=False)

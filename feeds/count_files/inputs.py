@@ -117,7 +117,7 @@ class FileInput(Input):
             content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
         now = self._controls.now()
         written = min(now, datetime.fromtimestamp(status.st_mtime, now.tzinfo))
-        self.is_begun = content.count(b"\n") < 2 and _is_in_lines(content) and not re.search(rb"\d", content)
+        self.is_begun = not re.search(rb"\d", content) and content.count(b"\n") < 2 and _is_in_lines(content)
         found = self._read(content)
         if is_found and found[0].timeless:
             raise NotCountsError(f"{path}: has no column of times")

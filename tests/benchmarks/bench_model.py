@@ -2,15 +2,20 @@
 
 import math
 import pickle
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
-from pybats.dglm import pois_dglm
+lazy from pybats.dglm import pois_dglm
 
 from monitor import Monitor
 from tests.benchmarks.harness import Result, best_seconds
 from tests.monitor.sites import at, site
+
+# PyBATS imports nbdev for its own docs alone, and fails with it when nbdev's releases do.
+sys.modules |= {name: ModuleType(name) for name in ("nbdev", "nbdev.showdoc")}
 
 
 def run(folder: Path) -> Iterator[Result]:
