@@ -15,7 +15,7 @@ from monitor.monitor import Model, Monitor, Sensitivity
 from monitor.planned import Planned
 from monitor.reading import Reading
 
-type Series = tuple[str, int]  # a metric, and a key's id
+type SeriesId = tuple[str, int]  # a metric, and a key's id
 
 _SNAPSHOTS_A_PERIOD = 2500  # with more keys than this, they take turns
 
@@ -65,16 +65,16 @@ class Models:
         options: ModelOptions,
         metric: Metric = "pages",
         planned: Sequence[Planned] = (),
-        stored: Callable[[Series], Snapshot | None] | None = None,
+        stored: Callable[[SeriesId], Snapshot | None] | None = None,
     ) -> None:
         self.table = table
         self.options = options
         self.noun = noun_of(metric, logs="count" not in table.metrics)
-        self.unsaved: dict[Series, Snapshot | None] = {}  # None deletes
+        self.unsaved: dict[SeriesId, Snapshot | None] = {}  # None deletes
         self._metric = metric
         self._planned = planned
         self._stored = stored
-        self._followed: dict[Series, _Followed] = {}
+        self._followed: dict[SeriesId, _Followed] = {}
 
     def monitor(self, metric: str, key: int, index: int) -> Monitor:
         """The series' Monitor, once it has seen every period before `index`."""
@@ -129,7 +129,7 @@ class Models:
         edges = self.table.edges
         return any(each.start < edges.item(index + 1) and each.end > edges.item(index) for each in self._planned)
 
-    def _update(self, series: Series, followed: _Followed, period: Observation) -> Reading:
+    def _update(self, series: SeriesId, followed: _Followed, period: Observation) -> Reading:
         index = followed.seen
         # Before the latest period and not after it, so that a restart has that period's reading.
         if self._stored and index == self.table.closed - 1 and self._is_due(series, followed):
@@ -141,13 +141,13 @@ class Models:
         followed.seen += 1
         return followed.reading
 
-    def _is_due(self, series: Series, followed: _Followed) -> bool:
+    def _is_due(self, series: SeriesId, followed: _Followed) -> bool:
         turns = 1 + len(self.table.first_seen) // _SNAPSHOTS_A_PERIOD
         if followed.saved is None or followed.seen - followed.saved > turns:
             return True
         return followed.saved < followed.seen and (series[1] // 8 + followed.seen) % turns == 0
 
-    def _resume(self, series: Series, index: int) -> _Followed:
+    def _resume(self, series: SeriesId, index: int) -> _Followed:
         snapshot = self.unsaved.get(series) or (self._stored and self._stored(series))
         if snapshot and snapshot.settings == self._settings(snapshot.until):
             seen = self.table.index_at(snapshot.until)

@@ -9,7 +9,7 @@ from feeds.access_logs.groups import SCATTER, distinct
 from feeds.batch import LOG_METRICS, SITE, Ints, Key, Mask, Rows, changes
 from feeds.periods import MINUTE_SECONDS
 
-type Metrics = Mapping[int, Ints | Mask]  # what each row adds, by the metric's place in LOG_METRICS
+type Amounts = Mapping[int, Ints | Mask]  # what each row adds, by the metric's place in LOG_METRICS
 
 
 @dataclass
@@ -29,9 +29,9 @@ class Sums:
     def __init__(self) -> None:
         self._times: list[Ints] = []
         self._keys: list[Ints] = []
-        self._added: list[tuple[Ints, Metrics]] = []
+        self._added: list[tuple[Ints, Amounts]] = []
 
-    def add(self, time: Ints, key: Ints | None, metrics: Metrics, seconds: int = MINUTE_SECONDS) -> None:
+    def add(self, time: Ints, key: Ints | None, metrics: Amounts, seconds: int = MINUTE_SECONDS) -> None:
         """For the site, or else for each row's key where it has one."""
         time, before = time // seconds * seconds, sum(map(len, self._times))
         if key is None:

@@ -18,7 +18,7 @@ WINDOW_BYTES = 4096
 OPENING_BYTES = 16 << 10
 
 type Fingerprint = tuple[int, int]
-type Window = Callable[[int], bytes | None]  # the bytes before an offset; None if the content is shorter
+type ReadBefore = Callable[[int], bytes | None]  # the bytes before an offset; None if the content is shorter
 
 _PACKED = Struct("<QQ")
 _PLAIN_FIELDS = ("end", "lines", "fields", "times", "source", "seen", "garbled", "wall")
@@ -91,7 +91,7 @@ class Checkpoint:
             self.times = [min(*times, *self.times), max(*times, *self.times)]
 
 
-def recognise(window: Window, candidates: Sequence[Checkpoint]) -> tuple[Checkpoint, bytes | None]:
+def recognise(window: ReadBefore, candidates: Sequence[Checkpoint]) -> tuple[Checkpoint, bytes | None]:
     """The checkpoint that this content follows, and the content's bytes at its end; a new one if there is none.
 
     The bytes are None if the content stops short of the end, and so is a copy with nothing new in it.

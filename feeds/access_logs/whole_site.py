@@ -8,7 +8,7 @@ import polars as pl
 
 from feeds import batch
 from feeds.access_logs.behaviour import Flag, Window, has
-from feeds.access_logs.counted import Counted, Metrics, Sums
+from feeds.access_logs.counted import Amounts, Counted, Sums
 from feeds.access_logs.dimensions import NO_KEY, PLACES, Texts, rows_of, status_ids, text_ids
 from feeds.access_logs.evidence import People, WorkingPaths
 from feeds.access_logs.groups import Columns, Groups
@@ -39,7 +39,7 @@ class WholeSite:
         flags[kind == MACHINE] |= Flag.SCRAPER
 
     def count(
-        self, sums: Sums, every: Columns, totals: Metrics, chosen: Ints, requests: Columns, window: Window, texts: Texts
+        self, sums: Sums, every: Columns, totals: Amounts, chosen: Ints, requests: Columns, window: Window, texts: Texts
     ) -> Counted:
         """`totals` are those of every request. The `chosen` among them are `requests`, and the window's new rows."""
         people, new, first_new = People(window, self._all_requests), window.new, window.first_new

@@ -19,7 +19,7 @@ _LOG_NAME = re.compile(r"\b(ip|addr|agent|bytes)\b")
 _UNITS = {"minute": 60, "hour": HOUR_SECONDS, "day": DAY_SECONDS, "week": WEEK_SECONDS}
 
 
-class Columns:
+class ColumnRoles:
     """What each column of a table is for, judged by its name and a sample of its cells. Columns go by their place."""
 
     time: list[int]  # none, one, or the parts of one from the largest down

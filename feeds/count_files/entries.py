@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from feeds.batch import NO_ZONE, SITE, Ints, Key, Mask, key_id
 from feeds.count_files import names
 from feeds.count_files.cells import LIMITS, Cells, Conventions, NotCountsError, Table, check_limit, shown, where
-from feeds.count_files.columns import Columns
+from feeds.count_files.columns import ColumnRoles
 from feeds.count_files.grids import kinds
 from feeds.count_files.numbers import is_number, read_counts
 from feeds.count_files.times import Times
@@ -53,7 +53,7 @@ class Entries:
 def read_entries(table: Table, options: FeedOptions) -> Entries:
     if INCREASE.search(" ".join(table.names)):
         table.conventions = replace(table.conventions, increase=True)
-    columns = Columns(table, options)
+    columns = ColumnRoles(table, options)
     dates = columns.samples[columns.time[0]] if columns.time else []
     mark = "." if table.separator == ";" or any(map(_DOTTED_DATE.match, dates[:1])) else ","  # between thousands
     times = _timed_rows(columns, options, mark) if columns.time else _timeless_rows(table)
@@ -128,7 +128,7 @@ def _hashes(table: Table, columns: list[int]) -> NDArray[np.uint64]:
     return hashes
 
 
-def _timed_rows(columns: Columns, options: FeedOptions, mark: str) -> Times:
+def _timed_rows(columns: ColumnRoles, options: FeedOptions, mark: str) -> Times:
     cells, times = columns.read_times(options.day_first)
     _check_others_hold_no_data(columns.table, columns.count, cells, times.valid, mark)
     is_naive = times.offset == NO_ZONE
@@ -164,7 +164,7 @@ def _check_others_hold_no_data(table: Table, count: int | None, cells: Cells, ti
         raise table.fault(row, time or ", ".join(filter(None, texts)), "is not a time" if time else "has no time")
 
 
-def _check_widths(columns: Columns, kept: Mask) -> None:
+def _check_widths(columns: ColumnRoles, kept: Mask) -> None:
     """A row may leave off its last cells, or add a remark. It is refused if its cells may instead be out of place."""
     table = columns.table
     if table.widths is None or not kept.any():
@@ -201,7 +201,7 @@ def _timeless_rows(table: Table) -> Times:
     return Times(table.lines, np.full(len(table.lines), NO_ZONE), is_filled & ~is_other, has_clock=True)
 
 
-def _wanted(columns: Columns, kept: Mask, options: FeedOptions, note: Callable[[str], None]) -> Mask:
+def _wanted(columns: ColumnRoles, kept: Mask, options: FeedOptions, note: Callable[[str], None]) -> Mask:
     """The page views among events, or the rows of one metric among several."""
     table = columns.table
     named = dict(zip(columns.names, table.columns, strict=True))
@@ -231,7 +231,7 @@ def _wanted(columns: Columns, kept: Mask, options: FeedOptions, note: Callable[[
     return kept
 
 
-def _totals(body: Table, columns: Columns, frame: pd.DataFrame, options: FeedOptions) -> Mask:
+def _totals(body: Table, columns: ColumnRoles, frame: pd.DataFrame, options: FeedOptions) -> Mask:
     """The rows that are the whole site's, beside those of its parts."""
     for signs, name, label in SITE_ROWS:
         if signs <= set(columns.names):

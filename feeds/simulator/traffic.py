@@ -27,7 +27,7 @@ _DRIFT_SIZE = 0.12
 _BURST_SHAPE = 120.0  # each hour strays about 9% from its rate
 _PERIODS_AT_ONCE = 168
 
-Kind = Literal["failing", "slow", "flood", "drop"]
+FaultKind = Literal["failing", "slow", "flood", "drop"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +42,12 @@ class Incident:
     at: float
     hours: float
     factor: float = 0.0
-    kind: Kind | None = None
+    kind: FaultKind | None = None
     where: str = ""
 
     def __post_init__(self) -> None:
-        if self.kind not in (None, *get_args(Kind)):
-            raise FeedError(f"{self.kind!r} cannot be simulated: the kinds are {', '.join(get_args(Kind))}")
+        if self.kind not in (None, *get_args(FaultKind)):
+            raise FeedError(f"{self.kind!r} cannot be simulated: the kinds are {', '.join(get_args(FaultKind))}")
 
     @property
     def changes_counts(self) -> bool:

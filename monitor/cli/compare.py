@@ -13,13 +13,13 @@ from monitor.cli import values
 from monitor.cli.plot import figure_options, save
 from monitor.cli.settings import Settings, with_settings
 from monitor.cli.shared_options import model_options, output_option, range_options, source_options
+from monitor.formatting import noun_of
 lazy from feeds.coverage import within
 lazy from feeds.observation import Observation
 lazy from monitor import compare as comparing
 lazy from monitor.cli.run import Run
 lazy from monitor.compare import Summary, split
 lazy from monitor.compare.text import write_comparison
-lazy from monitor.formatting import noun_of
 lazy from monitor.plots import plot_comparison
 
 _SUMMARY = re.compile(r"([-+\d.,_eE]*):([-+\d.,_eE]*)")

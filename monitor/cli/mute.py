@@ -8,8 +8,8 @@ import click
 
 from monitor.cli import values
 from monitor.cli.shared_options import config_option
+from monitor.formatting import format_time, printable
 from monitor.time_range import is_before
-lazy from monitor.formatting import format_time, printable
 lazy from monitor.planned import PlannedEvent
 lazy from monitor.store.database import Database
 lazy from monitor.store.store import Store

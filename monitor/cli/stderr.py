@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any, TextIO
 
-lazy from monitor.formatting import printable
+from monitor.formatting import printable
 
 _ERASE_REST = "\x1b[K"
 _QUIET_UNTIL = time.monotonic() + 0.7  # quick work needs no progress

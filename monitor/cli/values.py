@@ -11,7 +11,7 @@ import click
 
 from feeds.limits import MAX_COUNT
 from feeds.periods import parse_period
-lazy from feeds.simulator.traffic import Incident, Kind
+lazy from feeds.simulator.traffic import FaultKind, Incident
 lazy from monitor.bayes.gamma import Gamma
 lazy from monitor.model.calendars import holiday_calendar
 lazy from monitor.planned import PlannedEvent
@@ -120,9 +120,9 @@ def _incident(usual_factor: float) -> Callable[[str], Incident]:
 
 def _scheduled(text: str) -> Incident:
     match = re.fullmatch(r"(\w+):([\d.]+)(?::([\d.]+))?(?::(.+))?", text)
-    if not match or match[1] not in get_args(Kind):
-        raise ValueError(f"{text!r} is not KIND:AT[:HOURS[:WHERE]], with a KIND of {', '.join(get_args(Kind))}")
-    return Incident(float(match[2]), float(match[3] or 1), kind=cast(Kind, match[1]), where=match[4] or "")
+    if not match or match[1] not in get_args(FaultKind):
+        raise ValueError(f"{text!r} is not KIND:AT[:HOURS[:WHERE]], with a KIND of {', '.join(get_args(FaultKind))}")
+    return Incident(float(match[2]), float(match[3] or 1), kind=cast(FaultKind, match[1]), where=match[4] or "")
 
 
 ADDRESS = _typed("[HOST:]PORT", _address)

@@ -21,14 +21,14 @@ from feeds.packing import pack_rows, unpack_keyed
 from feeds.periods import HOUR_SECONDS, format_period, parse_period
 from feeds.table import CountTable, Unsaved, starts_with_gaps
 from monitor.incidents.incident import Incident
-from monitor.models import Series, Snapshot
+from monitor.models import SeriesId, Snapshot
 from monitor.planned import PlannedEvent
 from monitor.store.database import TABLES, Database, StateError
 
-type Settings = Mapping[str, object]
+type StoredSettings = Mapping[str, object]
 
 
-def settings_of(options: FeedOptions) -> Settings:
+def settings_of(options: FeedOptions) -> StoredSettings:
     """The options that change what a count means, so that two runs must agree on them."""
     return {
         "metric": options.metric,
@@ -84,7 +84,7 @@ class Store:
     def has_staged(self) -> bool:
         return any(self._staged.values())
 
-    def require(self, settings: Settings) -> None:
+    def require(self, settings: StoredSettings) -> None:
         for name, wanted in settings.items():
             if (stored := self.settings.get(name, wanted)) != wanted:
                 raise StateError(
@@ -107,7 +107,7 @@ class Store:
                 database.each(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", list(filter(None, rows.values())))
         self._staged.clear()
 
-    def stage_settings(self, settings: Settings) -> None:
+    def stage_settings(self, settings: StoredSettings) -> None:
         self.require(settings)
         for name in settings.keys() - self.settings.keys():
             self.settings[name] = settings[name]
@@ -190,11 +190,11 @@ class Store:
         for incident in changed:
             self.stage("incidents", incident.id, encode_incident(incident))
 
-    def snapshot(self, series: Series) -> Snapshot | None:
+    def snapshot(self, series: SeriesId) -> Snapshot | None:
         row = self._row("snapshots", _name_of(series))
         return Snapshot(*row[1:]) if row else None
 
-    def stage_snapshots(self, snapshots: dict[Series, Snapshot | None]) -> None:
+    def stage_snapshots(self, snapshots: dict[SeriesId, Snapshot | None]) -> None:
         """It empties them."""
         for series, snapshot in snapshots.items():
             self.stage("snapshots", _name_of(series), *(snapshot or ()))
@@ -233,7 +233,7 @@ class Store:
         return rows[0] if rows else None
 
 
-def _name_of(series: Series) -> str:
+def _name_of(series: SeriesId) -> str:
     return f"{series[0]} {series[1]}"
 
 
